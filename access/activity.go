@@ -1,0 +1,100 @@
+package access
+
+import "time"
+
+// ActivityKind is what happened at a door.
+type ActivityKind string
+
+// The kinds of activity.
+const (
+	ActivityAccess     ActivityKind = "access"
+	ActivityRemoteOpen ActivityKind = "remote_open"
+	ActivityExitButton ActivityKind = "exit_button"
+	ActivityDoorForced ActivityKind = "door_forced"
+	ActivityDoorHeld   ActivityKind = "door_held"
+)
+
+// ActivityKinds lists every kind.
+var ActivityKinds = []ActivityKind{
+	ActivityAccess, ActivityRemoteOpen, ActivityExitButton, ActivityDoorForced, ActivityDoorHeld,
+}
+
+// Level is how much attention something deserves.
+type Level string
+
+// The levels.
+const (
+	LevelInfo    Level = "info"
+	LevelWarning Level = "warning"
+	LevelError   Level = "error"
+)
+
+// Class sorts activity so that a filter by level or by refusal, or both, is a
+// set of whole classes. Its numbers are stored.
+type Class int16
+
+// The classes.
+const (
+	ClassPassage Class = 0
+	ClassRefusal Class = 1
+	ClassWarning Class = 2
+	ClassAlarm   Class = 3
+)
+
+// Level returns the level of all activity of the class.
+func (c Class) Level() Level {
+	return [...]Level{LevelInfo, LevelWarning, LevelWarning, LevelError}[c]
+}
+
+// Classes returns the classes that a filter selects. An empty level means any.
+func Classes(level Level, refusalsOnly bool) []Class {
+	var classes []Class
+	for c := ClassPassage; c <= ClassAlarm; c++ {
+		if (level == "" || c.Level() == level) && (!refusalsOnly || c == ClassRefusal) {
+			classes = append(classes, c)
+		}
+	}
+	return classes
+}
+
+// Activity is one row of the activity log.
+type Activity struct {
+	ID ID
+	// Position is the row's place in the order of arrival, across all tenants.
+	Position               int64
+	OccurredAt, ReceivedAt time.Time
+	ClockTrusted           bool
+	Tenant, Zone, Cabinet  ID
+	ZoneTimezone           string
+	Door, Reader           ID
+	Kind                   ActivityKind
+	// Reason is set for [ActivityAccess].
+	Reason      Reason
+	Right, User ID
+	// Credential has a value only if no right named it and it is not a PIN.
+	Credential Credential
+	// Operation is the command behind an [ActivityRemoteOpen].
+	Operation ID
+}
+
+// Class returns the row's class.
+func (a *Activity) Class() Class {
+	switch {
+	case a.Kind == ActivityDoorForced:
+		return ClassAlarm
+	case a.Kind == ActivityDoorHeld:
+		return ClassWarning
+	case a.Kind == ActivityAccess && !a.Reason.Opens():
+		return ClassRefusal
+	}
+	return ClassPassage
+}
+
+// Loggable returns as much of a presented credential as an event may carry.
+// The value of an unknown badge is kept so that it can be enrolled.
+func (c Credential) Loggable(right ID) Credential {
+	if right != None || c.IsPIN() {
+		c.Value = ""
+	}
+	return c
+}
