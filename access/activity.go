@@ -73,6 +73,8 @@ type Activity struct {
 	Right, User ID
 	// Credential has a value only if no right named it and it is not a PIN.
 	Credential Credential
+	// CredentialKey is the [LookupKey] of that value, by which erasure finds it.
+	CredentialKey ID
 	// Operation is the command behind an [ActivityRemoteOpen].
 	Operation ID
 }

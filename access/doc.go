@@ -2,8 +2,9 @@
 //
 // # Guarantees
 //
-//   - Nothing here performs I/O or reads a clock. The same input always gives
-//     the same result, on the server and on a cabinet.
+//   - Nothing here touches the network or stores anything. Apart from new ids
+//     and secrets, the same input always gives the same result, on the server
+//     and on a cabinet.
 //   - [Decide] refuses unless a right grants, and always gives a [Reason]. A
 //     denial beats a grant, in whatever order the rights are given.
 //   - [Plan] gives every wish one fate, as if the wishes had come one by one,

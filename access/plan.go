@@ -1,0 +1,323 @@
+package access
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Verb is what a [Wish] asks for.
+type Verb int
+
+// The verbs.
+const (
+	// Provision creates or replaces the right of a booking.
+	Provision Verb = iota
+	// Create makes a right, and refuses to replace an active one.
+	Create
+	// ReplaceCredentials supersedes the target with other credentials.
+	ReplaceCredentials
+	// Revoke ends the target.
+	Revoke
+	// Reinstate lifts the target's [Hold], and restores it if a person revoked it.
+	Reinstate
+)
+
+// Wish is one requested change to rights.
+type Wish struct {
+	Verb    Verb
+	Tenant  ID
+	HashKey HashKey
+	// ID is given to the new revision, if there is one.
+	ID       ID
+	ByPerson bool
+	// Terms is what to provision or create; for [ReplaceCredentials], only the credentials.
+	Terms Terms
+	// Target is the revision that the other verbs act on.
+	Target *Right
+}
+
+// Reference is a zone, user or door group, with what it belongs to: a tenant,
+// or for a group its zone.
+type Reference struct {
+	Owner, ID ID
+}
+
+// PINKey names one PIN in one zone.
+type PINKey struct {
+	Zone ID
+	Key  LookupKey
+}
+
+// PINs returns the keys of the PINs among some credentials.
+func (k HashKey) PINs(zone ID, credentials []Credential) (keys []PINKey) {
+	for _, c := range credentials {
+		if c.IsPIN() {
+			keys = append(keys, PINKey{zone, k.Lookup(c.Normal())})
+		}
+	}
+	return keys
+}
+
+// Existing is what is stored, as far as some wishes touch it.
+type Existing struct {
+	Zones, Users, DoorGroups map[Reference]bool
+	// Heads holds the latest revision of each booking.
+	Heads map[Booking]*Right
+	// PINs holds the live grants that carry each PIN.
+	PINs map[PINKey][]Entry
+}
+
+// Fate is what becomes of one wish.
+type Fate struct {
+	Right Right
+	// Created is whether Right is a new revision.
+	Created bool
+	Err     error
+}
+
+// Outcome is what [Plan] found must be written.
+type Outcome struct {
+	// Fates has one entry for each wish, in order.
+	Fates []Fate
+	// Added are new revisions, and Altered are stored ones whose standing changed.
+	Added, Altered []*Right
+	// Withdrawn are stored revisions that leave their zone's state.
+	Withdrawn []*Right
+}
+
+// Plan works out the fate of each wish. It takes over existing and the wishes'
+// targets, and changes them to match.
+func Plan(existing Existing, wishes []Wish, now time.Time) Outcome {
+	p := planner{Existing: existing, now: now, touched: map[ID]*Right{}}
+	p.Fates = make([]Fate, len(wishes))
+	for i, wish := range wishes {
+		before := len(p.Added)
+		right, err := p.fulfil(wish)
+		if p.Fates[i].Err = err; err == nil {
+			p.Fates[i].Right, p.Fates[i].Created = *right, len(p.Added) > before
+		}
+	}
+	return p.Outcome
+}
+
+type planner struct {
+	Existing
+	Outcome
+	now time.Time
+	// touched holds what is already in Added or Altered.
+	touched map[ID]*Right
+}
+
+func (p *planner) fulfil(w Wish) (*Right, error) {
+	if w.Target != nil {
+		w.Target = cmp.Or(p.touched[w.Target.ID], w.Target)
+	}
+	switch w.Verb {
+	case ReplaceCredentials:
+		return p.replaceCredentials(w)
+	case Revoke:
+		return p.revoke(w), nil
+	case Reinstate:
+		return p.reinstate(w)
+	default:
+		return p.provision(w)
+	}
+}
+
+func (p *planner) provision(w Wish) (*Right, error) {
+	if !p.Zones[Reference{w.Tenant, w.Terms.Zone}] {
+		return nil, NotFound("zone", w.Terms.Zone)
+	}
+	booking, _ := w.Terms.Booking()
+	head := p.Heads[booking]
+	if head == nil {
+		return p.add(w, w.Terms, nil, nil)
+	}
+	if head.Status == RightActive {
+		if w.Verb == Create {
+			return nil, Conflict("external_id_in_use", "right %s already has this externalId in this zone; provision it to replace it", head.ID)
+		}
+		if head.says(w.Terms) {
+			return head, nil
+		}
+	}
+	terms, hold := w.Terms, (*Hold)(nil)
+	if held := head.Hold; held != nil {
+		wanted := w.HashKey.Tokens(terms.Credentials)
+		resent := sameTokens(wanted, held.Sent)
+		unchanged := resent && slices.Equal(held.SentTerms, terms.essence().digest()) || held.Sent != nil && head.says(terms)
+		switch {
+		case w.Verb == Provision && (unchanged || held.Erased && head.From.Equal(terms.From) && head.To.Equal(terms.To)):
+			return head, nil
+		case held.Erased:
+			return nil, Conflict("revoked_by_operator", "the holder of this booking was erased; a person must reinstate right %s first", head.ID)
+		case len(except(wanted, held.Removed)) < len(wanted):
+			return nil, Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", head.ID)
+		case resent && head.Status == RightActive && terms.User == head.User:
+			// A stay that is extended keeps the badge that a person added to it.
+			hold = &Hold{SentTerms: terms.essence().digest(), Sent: wanted, Removed: held.Removed}
+			terms.Credentials = head.Credentials
+		default:
+			hold = held.removalsOnly()
+		}
+	}
+	if w.ByPerson && head.Status == RightActive && (!head.ByPerson || head.Hold != nil) {
+		hold = overrule(w.HashKey, head, terms.Credentials)
+	}
+	return p.add(w, terms, head, hold)
+}
+
+// says reports whether the right has the same content as the terms.
+func (r *Right) says(t Terms) bool {
+	return r.essence() == t.essence() && sameCredentials(r.Credentials, t.Credentials)
+}
+
+func (p *planner) replaceCredentials(w Wish) (*Right, error) {
+	old := w.Target
+	if old.Status != RightActive {
+		return nil, Conflict("already_"+string(old.Status), "right %s is already %s", old.ID, old.Status)
+	}
+	terms, hold := old.Terms, old.Hold.removalsOnly()
+	terms.Credentials = w.Terms.Credentials
+	if w.ByPerson {
+		hold = overrule(w.HashKey, old, terms.Credentials)
+	} else if wanted := w.HashKey.Tokens(terms.Credentials); hold != nil && len(except(wanted, hold.Removed)) < len(wanted) {
+		return nil, Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", old.ID)
+	}
+	return p.add(w, terms, old, hold)
+}
+
+func (p *planner) revoke(w Wish) *Right {
+	right := w.Target
+	if right.Status == RightActive {
+		p.alter(right)
+		right.Status, right.RevokedAt, right.ByPerson = RightRevoked, &p.now, w.ByPerson
+		if !w.ByPerson {
+			right.Hold = right.Hold.removalsOnly()
+		}
+		p.withdraw(right)
+	}
+	// A person's word also counts on what the booking system has cancelled already.
+	if booking, _ := right.Booking(); w.ByPerson && right.User != None && p.Heads[booking] != nil && p.Heads[booking].ID == right.ID {
+		p.alter(right)
+		right.Hold = overrule(w.HashKey, right, nil)
+	}
+	return right
+}
+
+func (p *planner) reinstate(w Wish) (*Right, error) {
+	right := w.Target
+	if right.Status == RightRevoked && right.ByPerson && p.Users[Reference{w.Tenant, right.User}] {
+		w.ByPerson = false // The booking is its system's again.
+		return p.add(w, right.Terms, right, nil)
+	}
+	if right.Hold == nil {
+		if right.Status == RightActive {
+			return right, nil
+		}
+		return nil, Conflict("nothing_to_reinstate", "right %s was not ended by a person, or its user is gone; provision it again", right.ID)
+	}
+	p.alter(right)
+	right.Hold = nil
+	return right, nil
+}
+
+// overrule returns the hold for a person's giving a booking other credentials, or none.
+func overrule(key HashKey, old *Right, credentials []Credential) *Hold {
+	if _, booked := old.Booking(); !booked {
+		return nil
+	}
+	had := key.Tokens(old.Credentials)
+	hold := Hold{SentTerms: old.essence().digest(), Sent: had}
+	if before := old.Hold; before != nil {
+		had = append(except(before.Removed, had), had...)
+		if before.Sent != nil {
+			hold.SentTerms, hold.Sent = before.SentTerms, before.Sent
+		}
+	}
+	hold.Removed = except(had, key.Tokens(credentials))
+	return &hold
+}
+
+// removalsOnly is what is left of a hold once the booking system has moved on.
+func (h *Hold) removalsOnly() *Hold {
+	if h == nil || len(h.Removed) == 0 {
+		return nil
+	}
+	return &Hold{Removed: h.Removed}
+}
+
+// add makes the revision that follows previous, which is nil for a first one.
+func (p *planner) add(w Wish, terms Terms, previous *Right, hold *Hold) (*Right, error) {
+	if !p.Users[Reference{w.Tenant, terms.User}] {
+		return nil, NotFound("user", terms.User)
+	}
+	if terms.DoorGroup != None && !p.DoorGroups[Reference{terms.Zone, terms.DoorGroup}] {
+		return nil, NewFault(FaultNotFound, "not_found", "no door group %s in zone %s", terms.DoorGroup, terms.Zone)
+	}
+	var pins []PINKey
+	if terms.Granted {
+		pins = w.HashKey.PINs(terms.Zone, terms.Credentials)
+	}
+	if slices.ContainsFunc(pins, func(pin PINKey) bool { return p.taken(pin, terms, previous) }) {
+		return nil, Conflict("credential_in_use", "another user holds this PIN in this zone at an overlapping time")
+	}
+
+	right := &Right{
+		ID: w.ID, Tenant: w.Tenant, Terms: terms, Status: RightActive, Generation: 1,
+		Live: true, ByPerson: w.ByPerson, Hold: hold, CreatedAt: p.now,
+	}
+	if previous != nil {
+		right.Generation = previous.Generation + 1
+		// What its own system cancelled is over. Otherwise that system may hold
+		// only the first id, which has to lead here.
+		if previous.Status == RightActive || previous.ByPerson {
+			p.alter(previous)
+			previous.SupersededBy, right.Supersedes = right.ID, previous.ID
+		}
+		if previous.Status == RightActive {
+			previous.Status = RightSuperseded
+			p.withdraw(previous)
+		}
+		if previous.Hold != nil {
+			p.alter(previous)
+			previous.Hold = nil
+		}
+	}
+	p.Added, p.touched[right.ID] = append(p.Added, right), right
+	if booking, booked := terms.Booking(); booked {
+		p.Heads[booking] = right
+	}
+	for _, pin := range pins {
+		p.PINs[pin] = append(p.PINs[pin], Entry{Right: right.ID, User: terms.User, Window: terms.Window})
+	}
+	return right, nil
+}
+
+func (p *planner) taken(pin PINKey, terms Terms, replaced *Right) bool {
+	return slices.ContainsFunc(p.PINs[pin], func(e Entry) bool {
+		if now := p.touched[e.Right]; now != nil && !now.Live || replaced != nil && replaced.ID == e.Right {
+			return false
+		}
+		return e.User != terms.User && e.Window.Overlaps(terms.Window)
+	})
+}
+
+// alter notes that a revision is about to change.
+func (p *planner) alter(right *Right) {
+	if p.touched[right.ID] != nil {
+		return
+	}
+	p.Altered, p.touched[right.ID] = append(p.Altered, right), right
+	if booking, _ := right.Booking(); p.Heads[booking] != nil && p.Heads[booking].ID == right.ID {
+		p.Heads[booking] = right
+	}
+}
+
+func (p *planner) withdraw(right *Right) {
+	if right.Live && !slices.Contains(p.Added, right) {
+		p.Withdrawn = append(p.Withdrawn, right)
+	}
+	right.Live = false
+}

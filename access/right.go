@@ -1,0 +1,148 @@
+package access
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// MaxMetadata bounds a right's metadata, in bytes of JSON.
+const MaxMetadata = 16 << 10
+
+// Terms is the content of a right.
+type Terms struct {
+	Zone, User ID
+	// DoorGroup is [None] for every door of the zone.
+	DoorGroup ID
+	Granted   bool
+	Window
+	SourceTimezone string
+	ExternalID     string
+	// Metadata is JSON in one canonical spelling, or empty.
+	Metadata    string
+	Credentials []Credential
+}
+
+// Check returns a [Fault] that lists everything wrong with the terms.
+func (t Terms) Check() error {
+	faults := FieldsOf("", CheckCredentials(t.Credentials))
+	if !t.To.After(t.From) {
+		faults = append(faults, FieldFault{"validTo", "must be after validFrom"})
+	}
+	if t.SourceTimezone != "" {
+		faults = append(faults, FieldsOf("", CheckTimezone("sourceTimezone", t.SourceTimezone))...)
+	}
+	if len(t.Metadata) > MaxMetadata {
+		faults = append(faults, FieldFault{"metadata", fmt.Sprintf("is larger than the limit of %d KiB", MaxMetadata>>10)})
+	}
+	return InvalidFields(faults)
+}
+
+// CheckCredentials returns a [Fault] if they cannot be the credentials of a right.
+func CheckCredentials(credentials []Credential) error {
+	if len(credentials) == 0 || len(credentials) > MaxCredentials {
+		return Invalid("credentials", "must hold from 1 to %d credentials", MaxCredentials)
+	}
+	var faults []FieldFault
+	for i, c := range credentials {
+		if err := c.Check(); err != nil {
+			faults = append(faults, FieldsOf(fmt.Sprintf("credentials[%d].", i), err)...)
+		}
+	}
+	return InvalidFields(faults)
+}
+
+// essence is the terms apart from their credentials, in a form that compares.
+type essence struct {
+	user, doorGroup    ID
+	granted            bool
+	from, to           int64
+	timezone, metadata string
+}
+
+func (t Terms) essence() essence {
+	return essence{t.User, t.DoorGroup, t.Granted, t.From.UnixMicro(), t.To.UnixMicro(), t.SourceTimezone, t.Metadata}
+}
+
+// digest is stored in holds, so its layout may not change.
+func (e essence) digest() []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %t %d %d %q %q", e.user, e.doorGroup, e.granted, e.from, e.to, e.timezone, e.metadata))
+	return sum[:]
+}
+
+// RightStatus is whether a revision is the one in force.
+type RightStatus string
+
+// The statuses.
+const (
+	RightActive     RightStatus = "active"
+	RightSuperseded RightStatus = "superseded"
+	RightRevoked    RightStatus = "revoked"
+)
+
+// Right is one revision. Its terms never change, except by erasure.
+type Right struct {
+	ID, Tenant ID
+	Terms
+	Status                   RightStatus
+	Supersedes, SupersededBy ID
+	// Generation counts the revisions of one [Booking], from 1.
+	Generation int
+	// Live is whether the right is in its zone's state: active, and not long ended.
+	Live     bool
+	ByPerson bool
+	// Hold is set only on the latest revision of a booking.
+	Hold      *Hold
+	RevokedAt *time.Time
+	CreatedAt time.Time
+}
+
+// Booking is the name under which a booking system knows a right.
+type Booking struct {
+	Zone       ID
+	ExternalID string
+}
+
+// Booking returns the booking of the terms. Without an external id there is none.
+func (t Terms) Booking() (Booking, bool) { return Booking{t.Zone, t.ExternalID}, t.ExternalID != "" }
+
+// Hold is what a person did to a booking, kept so that the booking system's
+// next resend does not undo it. It is stored as JSON, and holds no credential.
+type Hold struct {
+	// SentTerms and Sent are what the booking system last sent.
+	SentTerms []byte  `json:"sentTerms,omitempty"`
+	Sent      []Token `json:"sent,omitempty"`
+	// Removed may not come back through provisioning.
+	Removed []Token `json:"removed,omitempty"`
+	// Erased is set when the booking's user was erased.
+	Erased bool `json:"erased,omitempty"`
+}
+
+// Token stands for a credential without revealing it.
+type Token struct {
+	Key   []byte `json:"key"`
+	Shape []byte `json:"shape,omitempty"`
+}
+
+func (t Token) matches(other Token) bool {
+	return slices.Equal(t.Key, other.Key) && Shape(t.Shape).Fits(Shape(other.Shape))
+}
+
+// Tokens returns the token of each credential.
+func (k HashKey) Tokens(credentials []Credential) []Token {
+	tokens := make([]Token, len(credentials))
+	for i, c := range credentials {
+		normal := c.Normal()
+		key := k.Lookup(normal)
+		tokens[i] = Token{key[:], []byte(normal.Shape)}
+	}
+	return tokens
+}
+
+// except returns the tokens that match none of the others.
+func except(tokens, others []Token) []Token {
+	return slices.DeleteFunc(slices.Clone(tokens), func(t Token) bool { return slices.ContainsFunc(others, t.matches) })
+}
+
+func sameTokens(a, b []Token) bool { return len(except(a, b)) == 0 && len(except(b, a)) == 0 }
