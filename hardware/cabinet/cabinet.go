@@ -1,0 +1,258 @@
+// Package cabinet is one start of a cabinet's program: its store, doors and
+// uplink put together, with the commands that an operator can give it.
+//
+// # Guarantees
+//
+//   - Doors work from [Open] until [Cabinet.Close], with or without a server.
+//   - What belongs to a board comes in through [Board]. A command that the board
+//     cannot carry out is refused, never pretended.
+//   - Firmware reaches [Board.Install] only with the size and digest announced.
+package cabinet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"wardn/access"
+	"wardn/hardware/door"
+	"wardn/hardware/store"
+	"wardn/hardware/uplink"
+	"wardn/transport/client"
+	"wardn/transport/wire"
+)
+
+const (
+	// housekeepingInterval bounds how much time a power cut can take back.
+	housekeepingInterval = time.Minute
+	// outboxShare keeps the outbox to a quarter of a small disk, which leaves room
+	// for zone state and a snapshot of it.
+	outboxShare = 4
+)
+
+// Board is what differs between one machine and another. Every field is optional.
+type Board struct {
+	Driver door.Driver
+	// Firmware is the version that is running.
+	Firmware string
+	// SystemTime is the board's own clock, by default [time.Now].
+	SystemTime func() time.Time
+	// Install makes a verified file the firmware of the next start.
+	Install func(version, file string) error
+	// Reboots says that the caller of [Cabinet.Run] carries out [EndReboot].
+	Reboots bool
+}
+
+// Config describes a start.
+type Config struct {
+	Dir string
+	// ServerURL and BrokerURL, if set, override those of the enrolment.
+	ServerURL, BrokerURL string
+	Board                Board
+	// Log gets the lines at or above the cabinet's level, which starts at LogLevel.
+	Log      *slog.Logger
+	LogLevel slog.Level
+	// Ready, if set, is told whether the cabinet is connected, has the server's
+	// time and holds zone state, whenever that may have changed.
+	Ready func(ready bool)
+}
+
+// End says why [Cabinet.Run] returned.
+type End int32
+
+// The ends of a run.
+const (
+	EndStop End = iota
+	EndRestart
+	EndReboot
+)
+
+// Cabinet is one start of the program.
+type Cabinet struct {
+	Doors *door.Controller
+	Link  *uplink.Link
+
+	cfg       Config
+	store     *store.Store
+	clock     *uplink.Clock
+	console   *console
+	log       *slog.Logger
+	startedBy access.ID
+
+	// running ends with Run, and stop ends it.
+	running context.Context
+	stop    context.CancelFunc
+	end     atomic.Int32
+	// busy is set during an update, and once a new start is on its way.
+	busy atomic.Bool
+	work sync.WaitGroup
+
+	// These belong to the link's goroutine.
+	connected, timeSaved bool
+}
+
+// Enrol makes the store in dir that of the cabinet which a token names. A new
+// token for the same cabinet keeps what the store holds. For another cabinet it
+// returns [store.ErrOtherCabinet] unless wipe is set, and the same token can
+// then be used again. Nothing is wiped before the server has taken the token.
+func Enrol(ctx context.Context, dir, serverURL, token string, wipe bool) (client.Identity, error) {
+	s, err := store.Open(dir)
+	if err != nil {
+		return client.Identity{}, err
+	}
+	defer s.Close()
+	key, err := s.EnrolmentKey(token)
+	if err != nil {
+		return client.Identity{}, fmt.Errorf("make a key: %w", err)
+	}
+	id, err := client.Enrol(ctx, serverURL, token, key)
+	if err != nil {
+		return client.Identity{}, err
+	}
+	if wipe {
+		if err := s.Wipe(); err != nil {
+			return client.Identity{}, fmt.Errorf("wipe the store: %w", err)
+		}
+	}
+	return id, s.SaveIdentity(id)
+}
+
+// Open starts the doors from the store, or returns [store.ErrNotEnrolled].
+func Open(cfg Config) (*Cabinet, error) {
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	if cfg.Board.SystemTime == nil {
+		cfg.Board.SystemTime = time.Now
+	}
+	s, err := store.Open(cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cabinet{cfg: cfg, store: s}
+	if err := c.assemble(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	c.running, c.stop = context.WithCancel(context.Background())
+	return c, nil
+}
+
+func (c *Cabinet) assemble() error {
+	id, err := c.store.Identity()
+	if err != nil {
+		return err
+	}
+	saved, err := c.store.SavedTime()
+	if err != nil {
+		return err
+	}
+	if c.startedBy, err = c.store.TakeStartedBy(); err != nil {
+		return err
+	}
+	if total, _ := diskSpace(c.cfg.Dir); total > 0 {
+		c.store.Outbox.SetCapacity(min(store.DefaultOutboxBytes, total/outboxShare))
+	}
+	c.clock = uplink.NewClock(c.cfg.Board.SystemTime, saved)
+	c.console = &console{clock: c.clock}
+	c.console.level.Set(c.cfg.LogLevel)
+	c.log = slog.New(logHandler{console: c.console, next: c.cfg.Log.With("cabinet", id.Cabinet).Handler()})
+	c.Link = uplink.New(uplink.Config{
+		Identity: id, ServerURL: c.cfg.ServerURL, BrokerURL: c.cfg.BrokerURL, SaveIdentity: c.store.SaveIdentity,
+		Store: c.store.Zone, Outbox: c.store.Outbox, Results: c.store, Clock: c.clock, Log: c.log,
+		Status: c.status, Execute: c.execute,
+		Hooks: uplink.Hooks{Connected: c.onConnected, ClockConfirmed: c.onClockConfirmed, Synced: c.onSynced},
+	})
+	c.console.link = c.Link
+	c.Doors = door.New(door.Config{
+		Cabinet: id.Cabinet, Zone: c.store.Zone, Driver: c.cfg.Board.Driver,
+		Now: c.clock.Now, Record: c.Link.Record, Changed: c.Link.StatusChanged, Log: c.log,
+	})
+	return c.Doors.Reload()
+}
+
+// Run talks to the server until ctx ends or a command asks for a new start. It
+// is called once.
+func (c *Cabinet) Run(ctx context.Context) End {
+	defer context.AfterFunc(ctx, c.stop)()
+	c.work.Go(func() {
+		ticker := time.NewTicker(housekeepingInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.C:
+				if err := c.keepHouse(); err != nil {
+					c.log.Error("store not tidied", "err", err)
+				}
+			case <-c.running.Done():
+				return
+			}
+		}
+	})
+	c.Link.Run(c.running)
+	c.work.Wait()
+	if ctx.Err() != nil {
+		return EndStop
+	}
+	return End(c.end.Load())
+}
+
+// Close saves the time, secures the doors and closes the store, after Run.
+func (c *Cabinet) Close() error { return errors.Join(c.keepHouse(), c.Abandon()) }
+
+// Abandon is Close with nothing saved, which is what a power cut leaves.
+func (c *Cabinet) Abandon() error {
+	c.stop()
+	c.Doors.Close()
+	c.console.open(0)
+	return c.store.Close()
+}
+
+func (c *Cabinet) keepHouse() error {
+	err := c.store.SaveTime(c.clock.Reading())
+	if now, trusted := c.clock.Now(); trusted {
+		err = errors.Join(err, c.store.Tidy(now))
+	}
+	return err
+}
+
+func (c *Cabinet) onConnected(up bool) {
+	c.connected = up
+	c.tellReady()
+}
+
+func (c *Cabinet) onClockConfirmed() {
+	if !c.timeSaved {
+		c.timeSaved = true
+		if err := c.store.SaveTime(c.clock.Reading()); err != nil {
+			c.log.Error("time not saved", "err", err)
+		}
+	}
+	c.tellReady()
+}
+
+func (c *Cabinet) onSynced() {
+	if err := c.Doors.Reload(); err != nil {
+		c.log.Error("doors not reloaded", "err", err)
+	}
+	c.tellReady()
+}
+
+func (c *Cabinet) tellReady() {
+	if c.cfg.Ready != nil {
+		_, trusted := c.clock.Now()
+		c.cfg.Ready(c.connected && trusted && c.Link.State().Epoch > 0)
+	}
+}
+
+func (c *Cabinet) status(status *wire.Status) {
+	status.FirmwareVersion = c.cfg.Board.Firmware
+	status.StartedBy = wire.IDBytes(c.startedBy)
+	status.LogLevel, status.DebugUntil = levelName(c.console.level.Level()), c.console.until.Load()
+	status.DiskTotalBytes, status.DiskFreeBytes = diskSpace(c.cfg.Dir)
+	status.MemoryBytes, status.LoadAverage = residentBytes(), loadAverage()
+	status.Doors, status.Readers = c.Doors.Status()
+}

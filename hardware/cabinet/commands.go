@@ -1,0 +1,91 @@
+package cabinet
+
+import (
+	"errors"
+	"time"
+
+	"wardn/access"
+	"wardn/hardware/door"
+	"wardn/hardware/uplink"
+	"wardn/transport/wire"
+)
+
+// The codes with which a cabinet refuses a command, besides the link's own.
+const (
+	refusedDoorLocked  = string(access.ReasonDoorLocked)
+	refusedUnknownDoor = "unknown_door"
+	refusedInvalid     = "invalid"
+	refusedBusy        = "busy"
+	refusedStore       = "store_failed"
+	refusedDownload    = "download_failed"
+	refusedSize        = "size_mismatch"
+	refusedDigest      = "digest_mismatch"
+	refusedInstall     = "install_failed"
+)
+
+var (
+	accepted uplink.Refusal
+	busy     = refuse(refusedBusy, "an update or a restart is in progress")
+)
+
+func refuse(code, detail string) uplink.Refusal { return uplink.Refusal{Code: code, Detail: detail} }
+
+func (c *Cabinet) execute(command *wire.Command) uplink.Refusal {
+	id := wire.ID(command.GetId())
+	switch action := command.GetAction().(type) {
+	case *wire.Command_OpenDoor:
+		return c.openDoor(id, wire.ID(action.OpenDoor.GetDoor()))
+	case *wire.Command_SetLogLevel:
+		level, ok := parseLevel(action.SetLogLevel.GetLevel())
+		if !ok {
+			return refuse(refusedInvalid, "the level is not debug, info, warn or error")
+		}
+		c.console.level.Set(level)
+		c.Link.StatusChanged()
+		return accepted
+	case *wire.Command_SetDebug:
+		c.console.open(time.Duration(action.SetDebug.GetSeconds()) * time.Second)
+		return accepted
+	case *wire.Command_Restart:
+		return c.restart(id, EndRestart)
+	case *wire.Command_Reboot:
+		if c.cfg.Board.Reboots {
+			return c.restart(id, EndReboot)
+		}
+	case *wire.Command_Update:
+		if c.cfg.Board.Install != nil {
+			return c.beginUpdate(id, action.Update)
+		}
+	}
+	return refuse(uplink.RefusedUnsupported, "this cabinet cannot carry out the command")
+}
+
+func (c *Cabinet) openDoor(command, id access.ID) uplink.Refusal {
+	switch err := c.Doors.OpenRemotely(id, command); {
+	case errors.Is(err, door.ErrLocked):
+		return refuse(refusedDoorLocked, err.Error())
+	case err != nil:
+		return refuse(refusedUnknownDoor, err.Error())
+	}
+	return accepted
+}
+
+func (c *Cabinet) restart(command access.ID, end End) uplink.Refusal {
+	if !c.busy.CompareAndSwap(false, true) {
+		return busy
+	}
+	refusal := c.endRun(command, end)
+	c.busy.Store(refusal == accepted)
+	return refusal
+}
+
+// endRun makes Run return. The link finishes the command in hand first, so its
+// result goes out before the farewell.
+func (c *Cabinet) endRun(command access.ID, end End) uplink.Refusal {
+	if err := c.store.SaveStartedBy(command); err != nil {
+		return refuse(refusedStore, err.Error())
+	}
+	c.end.Store(int32(end))
+	c.stop()
+	return accepted
+}

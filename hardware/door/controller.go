@@ -1,0 +1,303 @@
+// Package door drives a cabinet's doors from the zone state on its disk.
+//
+// # Guarantees
+//
+//   - Nothing here waits for the network.
+//   - A passage is recorded before its lock is released. A passage that cannot be
+//     recorded still opens the door.
+//   - The exit button opens in every mode, and is the one release that does not
+//     wait for the disk: its event follows at once.
+//   - An event never carries a PIN, or the value of a credential that a right names.
+package door
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"wardn/access"
+	"wardn/hardware/store"
+	"wardn/transport/wire"
+)
+
+// These stand in for times that a door's record leaves at 0.
+const (
+	defaultStrike = 5 * time.Second
+	defaultHeld   = 30 * time.Second
+)
+
+// The reasons why a request was not decided.
+var (
+	ErrUnknownReader = errors.New("the cabinet has no such reader")
+	ErrUnknownDoor   = errors.New("the cabinet has no such door")
+	ErrLocked        = errors.New("the door is locked")
+)
+
+// Driver is the wiring of a board. It passes what it senses to a [Controller]'s
+// methods, but never from inside one of its own, which must not block.
+type Driver interface {
+	// SetLock releases or secures a lock. It is called for each passage, also
+	// when the lock is released already.
+	SetLock(door access.ID, released bool)
+	// IsOpen reads a door's contact when the controller takes the door on.
+	IsOpen(door access.ID) bool
+	// Responds reports whether a reader answers.
+	Responds(reader access.ID) bool
+}
+
+// unwired is the driver of a board to which nothing is attached.
+type unwired struct{}
+
+func (unwired) SetLock(access.ID, bool) {}
+func (unwired) IsOpen(access.ID) bool   { return false }
+func (unwired) Responds(access.ID) bool { return false }
+
+// Config describes a controller. Only Driver may be nil.
+type Config struct {
+	// Cabinet picks this cabinet's doors from the zone's.
+	Cabinet access.ID
+	Zone    *store.Zone
+	Driver  Driver
+	Now     func() (now time.Time, trusted bool)
+	// Record makes an event durable.
+	Record func(*wire.Event) (uint64, error)
+	// Changed is told when [Controller.Status] may differ. It must not block.
+	Changed func()
+	Log     *slog.Logger
+}
+
+// Controller drives the doors of one cabinet. It is safe for concurrent use.
+type Controller struct {
+	cfg Config
+	// alarms counts the timers that are recording a held door.
+	alarms sync.WaitGroup
+
+	// mu is never held while waiting for the disk.
+	mu      sync.Mutex
+	doors   map[access.ID]*door
+	readers []access.ID
+}
+
+type door struct {
+	id           access.ID
+	mode         access.DoorMode
+	strike, hold time.Duration
+
+	released, open, forced, held bool
+	// strikeEnds and heldAt are on the monotonic clock. heldAt is zero unless the
+	// door is open in a mode in which it should close.
+	strikeEnds, heldAt time.Time
+	timer              *time.Timer
+}
+
+// New returns a controller that has no doors until [Controller.Reload].
+func New(cfg Config) *Controller {
+	if cfg.Driver == nil {
+		cfg.Driver = unwired{}
+	}
+	return &Controller{cfg: cfg, doors: map[access.ID]*door{}}
+}
+
+// Reload takes on the doors and readers that zone state gives this cabinet.
+func (c *Controller) Reload() error {
+	doors, readers := map[access.ID]*wire.Door{}, []access.ID(nil)
+	err := c.cfg.Zone.Read(func(zone store.View) {
+		zone.Scan(wire.KindDoor, nil, func(key, value []byte) {
+			if record := c.ownDoor(value); record != nil {
+				doors[wire.ID(key)] = record
+			}
+		})
+		zone.Scan(wire.KindReader, nil, func(key, value []byte) {
+			if doors[readerDoor(value)] != nil {
+				readers = append(readers, wire.ID(key))
+			}
+		})
+	})
+	if err == nil {
+		c.configure(doors, readers)
+	}
+	return err
+}
+
+// Close secures every lock and stops the timers.
+func (c *Controller) Close() {
+	c.configure(nil, nil)
+	c.alarms.Wait()
+}
+
+func (c *Controller) configure(doors map[access.ID]*wire.Door, readers []access.ID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changed := !slices.Equal(c.readers, readers)
+	c.readers = readers
+	for id, d := range c.doors {
+		if doors[id] == nil {
+			d.timer.Stop()
+			c.cfg.Driver.SetLock(id, false)
+			delete(c.doors, id)
+			changed = true
+		}
+	}
+	for id, record := range doors {
+		d := c.doors[id]
+		if d == nil {
+			d = &door{id: id, open: c.cfg.Driver.IsOpen(id)}
+			d.timer = time.AfterFunc(time.Hour, func() { c.tick(d) })
+			c.doors[id] = d
+		}
+		d.strike = cmp.Or(time.Duration(record.StrikeSeconds)*time.Second, defaultStrike)
+		d.hold = cmp.Or(time.Duration(record.HeldSeconds)*time.Second, defaultHeld)
+		if mode := knownMode(record.Mode); mode != d.mode {
+			if d.mode == "" && mode != access.ModeUnlocked {
+				c.cfg.Driver.SetLock(id, false) // A crash may have left it released.
+			}
+			d.mode, changed = mode, true
+			c.settle(d)
+		}
+	}
+	if changed {
+		c.cfg.Changed()
+	}
+}
+
+// knownMode takes a mode from a later release as locked, as [access.Decide] does.
+func knownMode(text string) access.DoorMode {
+	if mode := access.DoorMode(text); mode == access.ModeNormal || mode == access.ModeUnlocked {
+		return mode
+	}
+	return access.ModeLocked
+}
+
+// settle brings a door's lock and timer into line with its state.
+func (c *Controller) settle(d *door) {
+	now, unlocked := time.Now(), d.mode == access.ModeUnlocked
+	striking := now.Before(d.strikeEnds)
+	if released := unlocked || striking; released != d.released {
+		d.released = released
+		c.cfg.Driver.SetLock(d.id, released)
+	}
+	if !d.open || unlocked {
+		d.heldAt, d.held = time.Time{}, false
+	} else if d.heldAt.IsZero() {
+		d.heldAt = now.Add(d.hold)
+	}
+	switch watching := !d.heldAt.IsZero() && !d.held; {
+	case watching && (!striking || d.heldAt.Before(d.strikeEnds)):
+		d.timer.Reset(d.heldAt.Sub(now))
+	case striking:
+		d.timer.Reset(d.strikeEnds.Sub(now))
+	default:
+		d.timer.Stop()
+	}
+	c.cfg.Changed()
+}
+
+func (c *Controller) tick(d *door) {
+	c.mu.Lock()
+	if c.doors[d.id] != d {
+		c.mu.Unlock()
+		return
+	}
+	alarm := !d.held && !d.heldAt.IsZero() && !time.Now().Before(d.heldAt)
+	d.held = d.held || alarm
+	c.settle(d)
+	if alarm {
+		c.alarms.Go(func() { c.record(access.ActivityDoorHeld, d.id, &wire.Event{}) })
+	}
+	c.mu.Unlock()
+}
+
+// with runs a function on a door under the lock.
+func (c *Controller) with(id access.ID, use func(*door)) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	d := c.doors[id]
+	if d == nil {
+		return ErrUnknownDoor
+	}
+	use(d)
+	return nil
+}
+
+// release lets one person through.
+func (c *Controller) release(id access.ID) error {
+	return c.with(id, func(d *door) {
+		d.strikeEnds, d.released = time.Now().Add(d.strike), true
+		c.cfg.Driver.SetLock(id, true)
+		c.settle(d)
+	})
+}
+
+func (c *Controller) record(kind access.ActivityKind, door access.ID, event *wire.Event) {
+	event.Kind, event.Door = string(kind), door[:]
+	c.cfg.Log.Debug("door event", "kind", kind, "door", door, "reason", event.Reason)
+	if _, err := c.cfg.Record(event); err != nil {
+		c.cfg.Log.Error("event lost", "kind", kind, "door", door, "err", err)
+		c.cfg.Changed()
+	}
+}
+
+// PressExit opens a door from the inside.
+func (c *Controller) PressExit(id access.ID) error {
+	if err := c.release(id); err != nil {
+		return err
+	}
+	c.record(access.ActivityExitButton, id, &wire.Event{})
+	return nil
+}
+
+// OpenRemotely opens a door for a command, or returns [ErrLocked].
+func (c *Controller) OpenRemotely(id, command access.ID) error {
+	var mode access.DoorMode
+	if err := c.with(id, func(d *door) { mode = d.mode }); err != nil {
+		return err
+	}
+	if mode == access.ModeLocked {
+		return ErrLocked
+	}
+	c.record(access.ActivityRemoteOpen, id, &wire.Event{Command: wire.IDBytes(command)})
+	return c.release(id)
+}
+
+// SetContact takes a change of a door's contact.
+func (c *Controller) SetContact(id access.ID, open bool) error {
+	var alarm bool
+	err := c.with(id, func(d *door) {
+		if d.open != open {
+			d.open, d.forced = open, open && !d.released
+			alarm = d.forced
+			c.settle(d)
+		}
+	})
+	if alarm {
+		c.record(access.ActivityDoorForced, id, &wire.Event{})
+	}
+	return err
+}
+
+// HasReader reports whether a reader is at one of this cabinet's doors.
+func (c *Controller) HasReader(id access.ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Contains(c.readers, id)
+}
+
+// Status describes the doors and readers, in the order of their ids.
+func (c *Controller) Status() (doors []*wire.DoorStatus, readers []*wire.ReaderStatus) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for id, d := range c.doors {
+		doors = append(doors, &wire.DoorStatus{
+			Id: id[:], Mode: string(d.mode), Open: d.open, Released: d.released, Forced: d.forced, Held: d.held,
+		})
+	}
+	slices.SortFunc(doors, func(a, b *wire.DoorStatus) int { return bytes.Compare(a.Id, b.Id) })
+	for _, id := range c.readers {
+		readers = append(readers, &wire.ReaderStatus{Id: id[:], Responding: c.cfg.Driver.Responds(id)})
+	}
+	return doors, readers
+}

@@ -1,0 +1,235 @@
+// Package sim runs the cabinet's own program with virtual readers, locks and
+// contacts. The store, the door logic and the MQTT connection are the real ones.
+//
+// # Guarantees
+//
+//   - A restart, a reboot or an update closes everything and starts again from
+//     the disk, with a new boot id. A call that comes meanwhile waits for it.
+//   - An update is downloaded and checked, and its version survives. The image
+//     is not run.
+//   - Every method is safe for concurrent use.
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"wardn/access"
+	"wardn/hardware/cabinet"
+	"wardn/hardware/door"
+	"wardn/hardware/store"
+)
+
+// The errors of a cabinet's inputs.
+var (
+	ErrUnknownReader = door.ErrUnknownReader
+	ErrUnknownDoor   = door.ErrUnknownDoor
+	ErrReaderSilent  = errors.New("the reader is not responding")
+	ErrStopped       = errors.New("the cabinet has stopped")
+)
+
+// Config describes a simulated cabinet.
+type Config struct {
+	Dir string
+	// ServerURL is where to enrol. It and BrokerURL, if set, override what is stored.
+	ServerURL, BrokerURL string
+	// Token is called only if the store is not enrolled yet.
+	Token func(context.Context) (string, error)
+	// SystemTime is the board's own clock, by default [time.Now].
+	SystemTime func() time.Time
+	Log        *slog.Logger
+}
+
+// Cabinet is a running simulated cabinet.
+type Cabinet struct {
+	cfg    Config
+	wiring *wiring
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	// mu is held to write while the program starts or stops.
+	mu sync.RWMutex
+	// program is nil once the cabinet has stopped, and err then says what failed.
+	program             *cabinet.Cabinet
+	err                 error
+	unplugged, powerOff bool
+
+	readyMu sync.Mutex
+	ready   chan struct{}
+	isReady bool
+}
+
+// Start enrols if it must, and returns once the doors work, without waiting for
+// a connection. ctx bounds only that: the cabinet runs until it is closed.
+func Start(ctx context.Context, cfg Config) (*Cabinet, error) {
+	c := &Cabinet{
+		cfg: cfg, done: make(chan struct{}), ready: make(chan struct{}),
+		wiring: &wiring{releases: map[access.ID]int{}, open: map[access.ID]bool{}, silent: map[access.ID]bool{}},
+	}
+	err := c.boot()
+	if errors.Is(err, store.ErrNotEnrolled) && cfg.Token != nil {
+		if err = enrol(ctx, cfg); err == nil {
+			err = c.boot()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go c.run(ctx)
+	return c, nil
+}
+
+func enrol(ctx context.Context, cfg Config) error {
+	token, err := cfg.Token(ctx)
+	if err != nil {
+		return fmt.Errorf("get an enrolment token: %w", err)
+	}
+	_, err = cabinet.Enrol(ctx, cfg.Dir, cfg.ServerURL, token, false)
+	return err
+}
+
+func (c *Cabinet) boot() error {
+	version, err := installedVersion(c.cfg.Dir)
+	if err != nil {
+		return err
+	}
+	c.program, err = cabinet.Open(cabinet.Config{
+		Dir: c.cfg.Dir, ServerURL: c.cfg.ServerURL, BrokerURL: c.cfg.BrokerURL, Log: c.cfg.Log, Ready: c.setReady,
+		Board: cabinet.Board{
+			Driver: c.wiring, Firmware: version, SystemTime: c.cfg.SystemTime, Reboots: true,
+			Install: func(version, _ string) error { return installVersion(c.cfg.Dir, version) },
+		},
+	})
+	if err == nil {
+		c.program.Link.SetUp(!c.unplugged)
+	}
+	return err
+}
+
+func (c *Cabinet) run(ctx context.Context) {
+	defer close(c.done)
+	for c.program != nil {
+		end := c.program.Run(ctx)
+		c.mu.Lock()
+		if c.powerOff {
+			c.err = c.program.Abandon()
+		} else {
+			c.err = c.program.Close()
+		}
+		if c.program = nil; end != cabinet.EndStop && !c.powerOff {
+			c.err = errors.Join(c.err, c.boot())
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *Cabinet) setReady(ready bool) {
+	c.readyMu.Lock()
+	defer c.readyMu.Unlock()
+	switch {
+	case ready == c.isReady:
+	case ready:
+		close(c.ready)
+	default:
+		c.ready = make(chan struct{})
+	}
+	c.isReady = ready
+}
+
+// Ready returns a channel that is closed once the cabinet is connected, has the
+// server's time and holds zone state. Ask again after the link has been down.
+func (c *Cabinet) Ready() <-chan struct{} {
+	c.readyMu.Lock()
+	defer c.readyMu.Unlock()
+	return c.ready
+}
+
+func (c *Cabinet) with(use func(*cabinet.Cabinet) error) error {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.program == nil {
+		return errors.Join(ErrStopped, c.err)
+	}
+	return use(c.program)
+}
+
+// Present shows a credential to a reader, and returns the cabinet's decision.
+func (c *Cabinet) Present(reader access.ID, credential access.Credential) (decision access.Decision, err error) {
+	err = c.with(func(p *cabinet.Cabinet) error {
+		if !c.wiring.Responds(reader) {
+			return ErrReaderSilent
+		}
+		decision, err = p.Doors.Present(reader, credential)
+		return err
+	})
+	return decision, err
+}
+
+// PressExit presses a door's exit button.
+func (c *Cabinet) PressExit(door access.ID) error {
+	return c.with(func(p *cabinet.Cabinet) error { return p.Doors.PressExit(door) })
+}
+
+// SetContact opens or closes a door.
+func (c *Cabinet) SetContact(door access.ID, open bool) error {
+	return c.with(func(p *cabinet.Cabinet) error {
+		err := p.Doors.SetContact(door, open)
+		if err == nil {
+			c.wiring.set(c.wiring.open, door, open)
+		}
+		return err
+	})
+}
+
+// SetReaderResponding silences a reader, or brings it back.
+func (c *Cabinet) SetReaderResponding(reader access.ID, responding bool) error {
+	return c.with(func(p *cabinet.Cabinet) error {
+		if !p.Doors.HasReader(reader) {
+			return ErrUnknownReader
+		}
+		c.wiring.set(c.wiring.silent, reader, !responding)
+		p.Link.StatusChanged()
+		return nil
+	})
+}
+
+// Releases counts how often a door's lock was told to release: once for each
+// passage, and once each time that the door is set to stay unlocked.
+func (c *Cabinet) Releases(door access.ID) int {
+	c.wiring.mu.Lock()
+	defer c.wiring.mu.Unlock()
+	return c.wiring.releases[door]
+}
+
+// SetUplink pulls the network cable, and returns once the link is cut; or plugs
+// it in again.
+func (c *Cabinet) SetUplink(up bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unplugged = !up; c.program != nil {
+		c.program.Link.SetUp(up)
+	}
+}
+
+// PowerCut stops the cabinet with no farewell and nothing saved. The broker
+// sends its will. [Start] on the same folder brings the power back.
+func (c *Cabinet) PowerCut() {
+	c.SetUplink(false)
+	c.mu.Lock()
+	c.powerOff = true
+	c.mu.Unlock()
+	c.stop()
+	<-c.done
+}
+
+// Close stops the cabinet cleanly. It may be repeated, and may follow PowerCut.
+func (c *Cabinet) Close() error {
+	c.stop()
+	<-c.done
+	return c.err
+}
