@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eclipse/paho.golang/paho"
@@ -85,9 +86,7 @@ type socket struct {
 	*tls.Conn
 	writing sync.Mutex
 	packet  *[]byte
-
-	mu    sync.Mutex
-	cause error
+	failure atomic.Pointer[error] // Of the first write that failed.
 }
 
 var packetBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -113,10 +112,7 @@ func (s *socket) Unlock() {
 	*s.packet = (*s.packet)[:0]
 	packetBuffers.Put(s.packet)
 	s.packet = nil
-	if err != nil {
-		s.mu.Lock()
-		s.cause = cmp.Or(s.cause, err)
-		s.mu.Unlock()
+	if err != nil && s.failure.CompareAndSwap(nil, new(err)) {
 		// A broker that refuses a certificate says why and hangs up. The reader
 		// gets a moment to find that reason, and then closes the socket.
 		_ = s.SetReadDeadline(time.Now().Add(closeTimeout))
@@ -124,9 +120,10 @@ func (s *socket) Unlock() {
 }
 
 func (s *socket) writeError() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.cause
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Close cuts the TCP connection. TLS's own goodbye could block, and MQTT has one.
