@@ -55,7 +55,11 @@ func (c *cluster) create(ctx context.Context) error {
 		return err
 	}
 	dir := filepath.Dir(c.data)
-	return errors.Join(syncPath(dir), syncPath(filepath.Dir(dir)))
+	// A parent that we may not read cannot be flushed, and is not of our making.
+	if err := syncPath(filepath.Dir(dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return syncPath(dir)
 }
 
 // discard removes the draft of an interrupted start, once nothing writes to it.
