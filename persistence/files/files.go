@@ -3,8 +3,8 @@
 //
 // # Guarantees
 //
-//   - A file is stored whole or not at all, and a failed Put leaves the
-//     previous one in place. A reader never sees a mix of two versions.
+//   - A file is stored whole or not at all, and a reader never sees a mix of two
+//     versions. A Put that failed for want of an answer may still have stored it.
 //   - Both stores accept the same keys, and no key leads outside its store.
 //   - Storage that fails, or S3 that stays silent for four seconds, gives an
 //     [access.FaultUnavailable] with the code storage_unavailable. The fault is

@@ -30,7 +30,8 @@ const (
 var errExited = errors.New("weed has exited")
 
 // Start runs a server until the test ends. The bucket that it names does not
-// exist yet. Starting takes some seconds, so let subtests share one server.
+// exist yet. Starting can take 17 seconds, nearly all idle, so call it from a
+// parallel test and let subtests share the server.
 func Start(t testing.TB) files.S3Config {
 	t.Helper()
 	weed, err := findWeed()
@@ -81,7 +82,7 @@ func launch(t testing.TB, weed string) (files.S3Config, error) {
 	defer log.Close()
 
 	cmd := exec.CommandContext(context.Background(), weed, "-logtostderr", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0",
+		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=100", "-volume.minFreeSpace=0",
 		"-filer", "-filer.localSocket=filer.sock", "-s3", "-s3.localSocket=s3.sock", "-s3.port.iceberg=0")
 	for flag, port := range ports {
 		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%d", flag, port))
@@ -100,6 +101,10 @@ func launch(t testing.TB, weed string) (files.S3Config, error) {
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		<-exited
+		// No flag moves these sockets, and a killed server leaves them behind.
+		for _, part := range []string{"s3", "master", "volume", "filer"} {
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, ports[part+".port.grpc"]))
+		}
 	})
 
 	if err := awaitWrite(config, exited); err != nil {
@@ -110,14 +115,19 @@ func launch(t testing.TB, weed string) (files.S3Config, error) {
 }
 
 // awaitWrite polls, because the S3 port opens before a volume can be written.
+// One write proves nothing: SeaweedFS 4.18 takes the first, and then no other
+// until its master is 15 seconds old.
 func awaitWrite(config files.S3Config, exited <-chan struct{}) error {
 	config.Bucket = "readiness"
 	store, err := files.S3(config)
 	if err != nil {
 		return err
 	}
+	write := func() error { return store.Put(context.Background(), "probe", strings.NewReader("x"), 1) }
 	for deadline := time.After(patience); ; {
-		err := store.Put(context.Background(), "probe", strings.NewReader("x"), 1)
+		if err = write(); err == nil {
+			err = write()
+		}
 		if err == nil {
 			return nil
 		}
