@@ -1,0 +1,41 @@
+# Tools that the machine lacks are installed into bin/tools. Recipes start them
+# through env, because make before 4.4 searches the PATH that it was given.
+export PATH := $(CURDIR)/bin/tools:$(PATH)
+
+PROTOS := transport/wire/wire.proto actors/mail/mail.proto
+
+.PHONY: build run test lint bench api generate postgres
+
+build:
+	go build -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
+
+run: postgres build
+	bin/wardn demo --data .data/demo
+
+test:
+	@.ci/install postgres mosquitto seaweedfs
+	go test -race ./...
+
+lint:
+	@.ci/install golangci-lint
+	env golangci-lint run ./...
+
+bench: postgres build
+	bin/wardn-bench ingest --profile backlog
+	bin/wardn-bench ingest --profile live
+	bin/wardn-bench provision
+	bin/wardn-bench propagate
+	bin/wardn-bench routes
+
+api: postgres build
+	bin/wardn tour
+
+# The document goes through bin, so that a failure leaves the old one in place.
+generate:
+	@.ci/install protoc
+	env protoc --go_out=. --go_opt=module=wardn --go-vtproto_out=. --go-vtproto_opt=module=wardn,features=marshal+unmarshal+size $(PROTOS)
+	go run ./cmd/wardn openapi > bin/openapi.json
+	mv bin/openapi.json docs/openapi.json
+
+postgres:
+	@.ci/install postgres
