@@ -18,7 +18,7 @@ linters:
     - usetesting
   settings:
     misspell:
-      ignore-rules: [licence]
+      ignore-rules: [licence, mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

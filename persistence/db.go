@@ -1,0 +1,151 @@
+package persistence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"wardn/access"
+)
+
+// appRole is the role that every query runs as.
+const appRole = "wardn_app"
+
+// DB is the database. Reads, writes and jobs each have their own connections,
+// so that slow reports cannot starve a revocation.
+type DB struct {
+	reads, writes, jobs *pgxpool.Pool
+}
+
+// Source is where a read is made: the [DB], or a [Tx] with its own writes.
+type Source interface {
+	query(ctx context.Context, sql string, args []any, read func(pgx.Rows) error) error
+}
+
+// indexedPlans keeps each statement on the index that it was written for. A
+// plan is made once, often while its tables are still empty, and must hold when
+// they are not.
+var indexedPlans = map[string]string{
+	"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "enable_bitmapscan": "off",
+	"enable_hashjoin": "off", "enable_mergejoin": "off", "max_parallel_workers_per_gather": "0",
+}
+
+// Open connects to a database that [Migrate] has prepared. The URL's user is
+// the application's role, or a member of it.
+func Open(ctx context.Context, url string) (*DB, error) {
+	var db DB
+	var errs [3]error
+	db.reads, errs[0] = connect(ctx, url, 12, indexedPlans)
+	db.writes, errs[1] = connect(ctx, url, 12, indexedPlans)
+	db.jobs, errs[2] = connect(ctx, url, 4, nil)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	if err := db.reads.Ping(ctx); err != nil {
+		db.Close()
+		return nil, fmt.Errorf("reach the database: %w", err)
+	}
+	return &db, nil
+}
+
+func connect(ctx context.Context, url string, size int32, settings map[string]string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = size
+	config.AfterConnect = registerTypes
+	config.ConnConfig.Tracer = tracer{}
+	params := config.ConnConfig.RuntimeParams
+	params["role"], params["application_name"], params["jit"], params["synchronous_commit"] = appRole, "wardn", "off", "on"
+	for name, value := range settings {
+		params[name] = value
+	}
+	return pgxpool.NewWithConfig(ctx, config)
+}
+
+// Close waits for the queries that are running, and disconnects.
+func (db *DB) Close() {
+	db.reads.Close()
+	db.writes.Close()
+	db.jobs.Close()
+}
+
+// JobPool returns the connections for the job queue, which brings its own SQL.
+func (db *DB) JobPool() *pgxpool.Pool { return db.jobs }
+
+func (db *DB) query(ctx context.Context, sql string, args []any, read func(pgx.Rows) error) error {
+	rows, err := db.reads.Query(ctx, sql, args...)
+	if err != nil {
+		return explain(err)
+	}
+	defer rows.Close()
+	if err := read(rows); err != nil {
+		return explain(err)
+	}
+	rows.Close()
+	return explain(rows.Err())
+}
+
+// exec runs one statement in a transaction of its own, and counts its rows.
+func (db *DB) exec(ctx context.Context, sql string, args ...any) (int64, error) {
+	tag, err := db.writes.Exec(ctx, sql, args...)
+	return tag.RowsAffected(), explain(err)
+}
+
+// collect reads every row of a query.
+func collect[T any](ctx context.Context, src Source, scan pgx.RowToFunc[T], sql string, args ...any) (found []T, err error) {
+	err = src.query(ctx, sql, args, func(rows pgx.Rows) (err error) {
+		found, err = pgx.CollectRows(rows, scan)
+		return err
+	})
+	return found, err
+}
+
+// single reads the one value that a query gives.
+func single[T any](ctx context.Context, src Source, sql string, args ...any) (value T, err error) {
+	err = src.query(ctx, sql, args, func(rows pgx.Rows) (err error) {
+		value, err = pgx.CollectExactlyOneRow(rows, pgx.RowTo[T])
+		return err
+	})
+	return value, err
+}
+
+// conflicts gives the sentence for each unique constraint that a caller can run
+// into. The constraint's name is the fault's code.
+var conflicts = map[string]string{
+	"cabinet_name_taken": "another device already has this name",
+	"email_taken":        "another account already has this email",
+	"subject_id_taken":   "another user of this tenant already has this externalSubjectId",
+	"version_taken":      "this version is already published",
+	"idempotency_busy":   "a request with this Idempotency-Key is still running; retry when it has finished",
+}
+
+// explain turns what a caller can act on into an [access.Fault].
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	_, network := errors.AsType[net.Error](err)
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	away := network || connecting || pgconn.SafeToRetry(err) || errors.Is(err, io.ErrUnexpectedEOF)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		if sentence, known := conflicts[refusal.ConstraintName]; known {
+			return access.Conflict(refusal.ConstraintName, "%s", sentence)
+		}
+		// The classes of a lost connection, of lacking resources, and of a shutdown.
+		away = away || slices.ContainsFunc([]string{"08", "53", "57"}, func(class string) bool { return strings.HasPrefix(refusal.Code, class) })
+	}
+	if away {
+		return errors.Join(access.NewFault(access.FaultUnavailable, "database_unavailable", "the database did not answer"), err)
+	}
+	return err
+}

@@ -1,0 +1,23 @@
+package persistence
+
+import (
+	"wardn/access"
+)
+
+// Erase queues the removal of everything that ties a stored row to a user. The
+// user's rights have been revoked, and keys are the lookup keys of every
+// credential that they named.
+func (tx *Tx) Erase(user access.User, keys []access.ID) {
+	// Intake checks for erased users under this lock, so no event slips between.
+	tx.write("SELECT FROM feed_head FOR UPDATE")
+	tx.write("INSERT INTO erased_users VALUES ($1) ON CONFLICT DO NOTHING", user.ID)
+	tx.write(`UPDATE activity SET user_id = NULL, right_id = NULL, credential_key = NULL, credential_value = ''
+		WHERE `+subject+` = ANY($2) AND (tenant_id = $1) IS TRUE`, user.Tenant, append(keys, user.ID))
+	tx.write(`UPDATE rights SET user_id = NULL, credentials = '[]', metadata = '',
+			hold = CASE WHEN external_id <> '' AND NOT EXISTS (
+				SELECT FROM rights later WHERE later.external_id = rights.external_id AND later.external_id <> ''
+					AND later.zone_id = rights.zone_id AND later.generation > rights.generation) THEN $2::json END
+		WHERE user_id = $1`, user.ID, encodeJSON(access.Hold{Erased: true}))
+	tx.write("UPDATE receipts SET user_id = NULL, status = 0, location = '', body = NULL WHERE user_id = $1", user.ID)
+	tx.write("DELETE FROM users WHERE id = $1", user.ID)
+}

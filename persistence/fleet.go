@@ -1,0 +1,169 @@
+package persistence
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"wardn/access"
+)
+
+// A server that was killed leaves its cabinets marked online, so presence also
+// needs a recent sign of life.
+var isOnline = "(s.online AND s.last_seen_at > now() - interval '" + strconv.Itoa(int(access.PresenceTimeout.Seconds())) + " seconds')"
+
+const (
+	fleetTables = "cabinets JOIN cabinet_states s ON s.cabinet_id = id"
+	fleetHeads  = " JOIN zone_heads h USING (zone_id)"
+	isInSync    = "(s.epoch, s.number, s.digest) = (SELECT epoch, number, digest FROM zone_heads WHERE zone_id = cabinets.zone_id)"
+)
+
+// FleetState is a state that cabinets can be selected by.
+type FleetState string
+
+// The states. A cabinet that is out of sync may be online or not.
+const (
+	StateOnline    FleetState = "online"
+	StateOffline   FleetState = "offline"
+	StateOutOfSync FleetState = "out_of_sync"
+	StateNeverSeen FleetState = "never_seen"
+)
+
+// InState selects the rows of the fleet that are in a state.
+func InState(state FleetState) Filter {
+	return func(s *selection) {
+		switch state {
+		case StateOnline:
+			s.check(isOnline)
+		case StateOffline:
+			s.check("NOT " + isOnline)
+		case StateOutOfSync:
+			s.check("s.last_seen_at IS NOT NULL AND NOT " + isInSync)
+		case StateNeverSeen:
+			s.check("s.last_seen_at IS NULL")
+		}
+	}
+}
+
+// RunningFirmware selects the rows of the fleet that last reported a version.
+func RunningFirmware(version string) Filter { return equal("s.firmware_version", version) }
+
+// WithIDs selects some rows.
+func WithIDs(ids []access.ID) Filter { return func(s *selection) { s.narrow("id", " = ANY(?)", ids) } }
+
+// Fleet returns a page of the cabinets in scope, each with its state.
+func Fleet(ctx context.Context, src Source, scope access.Scope, page Page, filters ...Filter) ([]access.FleetRow, error) {
+	s := Cabinets.selection(scope, filters)
+	sql := Cabinets.paged(s, page, Cabinets.columns+", "+isOnline+", s.last_seen_at, s.telemetry, s.epoch, s.number, s.digest, h.epoch, h.number, h.digest",
+		fleetTables+fleetHeads)
+	return collect(ctx, src, func(row pgx.CollectableRow) (r access.FleetRow, err error) {
+		var confirmed, wanted storedRevision
+		var telemetry []byte
+		err = row.Scan(wanted.after(confirmed.after(
+			&r.ID, &r.Tenant, &r.Zone, &r.Name, &r.Description, &r.CreatedAt, &r.Online, &r.LastSeenAt, &telemetry)...)...)
+		r.Confirmed, r.Wanted = confirmed.revision(), wanted.revision()
+		if err == nil && telemetry != nil {
+			err = json.Unmarshal(telemetry, &r.Telemetry)
+		}
+		return r, err
+	}, sql, s.args...)
+}
+
+// CountFleet counts the rows that [Fleet] has in all its pages.
+func CountFleet(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (int, error) {
+	// PostgreSQL leaves the outer join out when no filter needs it.
+	return Cabinets.selection(scope, filters).count(ctx, src, "cabinets LEFT JOIN cabinet_states s ON s.cabinet_id = id")
+}
+
+// ResetCabinetState queues the state of a cabinet that has no board yet.
+func (tx *Tx) ResetCabinetState(cabinet access.ID) {
+	tx.write("DELETE FROM cabinet_states WHERE cabinet_id = $1", cabinet)
+	tx.write("INSERT INTO cabinet_states (cabinet_id) VALUES ($1)", cabinet)
+	tx.write("UPDATE alerts SET cleared_at = now() WHERE cabinet_id = $1 AND cleared_at IS NULL", cabinet)
+}
+
+// Report is what a cabinet's actor knows of it.
+type Report struct {
+	Enrolment, Cabinet access.ID
+	access.Place
+	Online    bool
+	SeenAt    time.Time
+	Confirmed access.Revision
+	// Telemetry is nil when there is none newer than what is stored.
+	Telemetry *access.Telemetry
+	// Lagging is whether the cabinet has been out of step for too long.
+	Lagging bool
+}
+
+// Standing is what the database says to a [Report].
+type Standing struct {
+	Head access.Revision
+	// EventsLost is the count that was stored before.
+	EventsLost uint64
+	// Outage is the alert that told of the cabinet's absence, if one did.
+	Outage access.ID
+}
+
+// SaveReports stores at most one report an enrolment. It returns a standing for
+// each enrolment that is still in force, and ignores the others.
+func (tx *Tx) SaveReports(ctx context.Context, reports []Report) (map[access.ID]Standing, error) {
+	standings := map[access.ID]Standing{}
+	n := len(reports)
+	if n == 0 {
+		return standings, nil
+	}
+	enrolments, online, seen := make([]access.ID, n), make([]bool, n), make([]time.Time, n)
+	epochs, numbers, digests, telemetry := make([]int64, n), make([]int64, n), make([]int64, n), make([][]byte, n)
+	versions, lost := make([]string, n), make([]int64, n)
+	for i, r := range reports {
+		enrolments[i], online[i], seen[i] = r.Enrolment, r.Online, r.SeenAt
+		epochs[i], numbers[i], digests[i] = int64(r.Confirmed.Epoch), int64(r.Confirmed.Number), int64(r.Confirmed.Digest)
+		if r.Telemetry != nil {
+			telemetry[i], versions[i], lost[i] = encodeJSON(r.Telemetry), r.Telemetry.FirmwareVersion, int64(r.Telemetry.EventsLost)
+		}
+	}
+	var enrolment access.ID
+	var head storedRevision
+	var eventsLost int64
+	var outage access.ID
+	tx.writes++
+	tx.expect(`
+		WITH report AS (
+			SELECT r.*, known.* FROM unnest($1::uuid[], $2::bool[], $3::timestamptz[], $4::int8[], $5::int8[], $6::int8[], $7::json[], $8::text[], $9::int8[])
+				AS r(enrolment, online, seen_at, epoch, number, digest, telemetry, version, lost),
+			LATERAL (SELECT cabinet_id, zone_id FROM enrolments WHERE id = r.enrolment AND revoked_at IS NULL OFFSET 0) known),
+		saved AS (
+			INSERT INTO cabinet_states AS s (cabinet_id, online, last_seen_at, epoch, number, digest, telemetry, firmware_version, events_lost)
+			SELECT cabinet_id, online, seen_at, epoch, number, digest, telemetry, version, lost FROM report
+			ON CONFLICT (cabinet_id) DO UPDATE SET
+				online = excluded.online, last_seen_at = excluded.last_seen_at,
+				epoch = excluded.epoch, number = excluded.number, digest = excluded.digest,
+				telemetry = coalesce(excluded.telemetry, s.telemetry),
+				firmware_version = CASE WHEN excluded.telemetry IS NULL THEN s.firmware_version ELSE excluded.firmware_version END,
+				events_lost = CASE WHEN excluded.telemetry IS NULL THEN s.events_lost ELSE excluded.events_lost END,
+				outage_id = CASE WHEN NOT excluded.online THEN s.outage_id END)
+		SELECT r.enrolment, before.*, head.* FROM report r,
+		LATERAL (SELECT events_lost, outage_id FROM cabinet_states WHERE cabinet_id = r.cabinet_id OFFSET 0) before,
+		LATERAL (SELECT epoch, number, digest FROM zone_heads WHERE zone_id = r.zone_id OFFSET 0) head`,
+		[]any{enrolments, online, seen, epochs, numbers, digests, telemetry, versions, lost}, head.after(&enrolment, &eventsLost, &outage),
+		func() { standings[enrolment] = Standing{head.revision(), uint64(eventsLost), outage} })
+	return standings, tx.Flush(ctx)
+}
+
+// Progress is news of an operation.
+type Progress struct {
+	Operation, Cabinet access.ID
+	Status             access.OperationStatus
+	Reason, Detail     string
+}
+
+// Advance queues an operation's progress. A final status stays as it is, and so
+// does the operation of another cabinet.
+func (tx *Tx) Advance(p Progress) {
+	tx.write(`
+		UPDATE operations SET status = $3, reason = $4, detail = $5, finished_at = CASE WHEN $3 IN ('succeeded', 'failed') THEN now() END
+		WHERE id = $1 AND (cabinet_id = $2) IS TRUE AND finished_at IS NULL`, p.Operation, p.Cabinet, p.Status, p.Reason, p.Detail)
+}

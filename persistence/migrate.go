@@ -1,0 +1,125 @@
+package persistence
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivermigrate"
+)
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// privileges are set again at every start, so that they cover new tables.
+const privileges = `
+DO $$ BEGIN
+    IF to_regrole('` + appRole + `') IS NULL THEN CREATE ROLE ` + appRole + `; END IF;
+    IF NOT pg_has_role('` + appRole + `', 'MEMBER') THEN GRANT ` + appRole + ` TO CURRENT_USER; END IF;
+    EXECUTE format('GRANT USAGE ON SCHEMA %1$I TO %2$I;
+        GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %1$I TO %2$I;
+        GRANT USAGE ON ALL SEQUENCES IN SCHEMA %1$I TO %2$I', current_schema(), '` + appRole + `');
+END $$;
+REVOKE UPDATE, DELETE ON control_plane_audit_logs, installation, goose_db_version FROM ` + appRole + `;
+GRANT EXECUTE ON FUNCTION add_activity_partition, drop_activity_partitions TO ` + appRole
+
+// Migrate brings the schema up to date, as the owner of the tables. It refuses
+// a database that a newer release has written, and leaves it untouched.
+func Migrate(ctx context.Context, ownerURL string, log *slog.Logger) error {
+	pool, err := pgxpool.New(ctx, ownerURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	// Servers that start together take turns. Closing the connection unlocks.
+	turn, err := pgx.ConnectConfig(ctx, pool.Config().ConnConfig)
+	if err != nil {
+		return fmt.Errorf("reach the database: %w", err)
+	}
+	defer turn.Close(ctx)
+	if _, err := turn.Exec(ctx, "SELECT pg_advisory_lock(1, 0)"); err != nil {
+		return err
+	}
+
+	if err := migrateSchema(ctx, pool); err != nil {
+		return err
+	}
+	queue, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: log})
+	if err == nil {
+		_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	}
+	if err != nil {
+		return fmt.Errorf("migrate the job queue: %w", err)
+	}
+	if _, err := pool.Exec(ctx, privileges); err != nil {
+		return fmt.Errorf("set up the role %s (the database's user needs CREATEROLE, or membership of that role): %w", appRole, err)
+	}
+	return nil
+}
+
+func migrateSchema(ctx context.Context, pool *pgxpool.Pool) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	schema, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(pool), files)
+	if err != nil {
+		return err
+	}
+	defer schema.Close()
+	stored, known, err := schema.GetVersions(ctx)
+	if err != nil {
+		return fmt.Errorf("read the schema's version: %w", err)
+	}
+	if stored > known {
+		return fmt.Errorf("the database has schema version %d and this wardn knows only %d: run a newer release", stored, known)
+	}
+	if _, err := schema.Up(ctx); err != nil {
+		return fmt.Errorf("migrate the schema: %w", err)
+	}
+	return nil
+}
+
+// Installation is what ties a database to one data folder and one command.
+type Installation struct {
+	// Purpose is the command that made the database.
+	Purpose string
+	// Fingerprint is a hash of the server's secret files.
+	Fingerprint []byte
+}
+
+// Installation returns what [DB.Claim] stored, or nil for a new database.
+func (db *DB) Installation(ctx context.Context) (*Installation, error) {
+	found, err := collect(ctx, db, pgx.RowToAddrOfStructByPos[Installation], "SELECT purpose, fingerprint FROM installation")
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// Claim stores the installation in a new database, and otherwise checks that it
+// is the one that is stored.
+func (db *DB) Claim(ctx context.Context, ours Installation) error {
+	_, err := db.exec(ctx, "INSERT INTO installation (purpose, fingerprint) VALUES ($1, $2) ON CONFLICT DO NOTHING", ours.Purpose, ours.Fingerprint)
+	if err != nil {
+		return err
+	}
+	switch stored, err := db.Installation(ctx); {
+	case err != nil:
+		return err
+	case stored.Purpose != ours.Purpose:
+		return fmt.Errorf("this database belongs to `wardn %s`, and `wardn %s` does not open it", stored.Purpose, ours.Purpose)
+	case !bytes.Equal(stored.Fingerprint, ours.Fingerprint):
+		return errors.New("the secret files in the data folder are not the ones that this database was made with; restore its keys folder")
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package persistence
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"wardn/access"
+)
+
+// ReceiptKey names a receipt.
+type ReceiptKey struct {
+	Caller, Key access.ID
+}
+
+// Receipts returns those of the receipts that exist and have not lapsed, and
+// frees the keys of those that have.
+func (tx *Tx) Receipts(ctx context.Context, keys []ReceiptKey, now time.Time) (map[ReceiptKey]access.Receipt, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	callers, ids := make([]access.ID, len(keys)), make([]access.ID, len(keys))
+	for i, key := range keys {
+		callers[i], ids[i] = key.Caller, key.Key
+	}
+	stored, err := collect(ctx, tx, pgx.RowToStructByPos[access.Receipt], `
+		SELECT r.* FROM unnest($1::uuid[], $2::uuid[]) AS wanted(caller, id),
+		LATERAL (SELECT `+receipts.columns+` FROM receipts WHERE caller_id = wanted.caller AND key = wanted.id LIMIT 1) r`, callers, ids)
+	found := map[ReceiptKey]access.Receipt{}
+	for _, receipt := range stored {
+		if now.Sub(receipt.CreatedAt) < access.ReceiptLifetime {
+			found[ReceiptKey{receipt.Caller, receipt.Key}] = receipt
+		} else {
+			tx.write("DELETE FROM receipts WHERE caller_id = $1 AND key = $2", receipt.Caller, receipt.Key)
+		}
+	}
+	return found, err
+}
+
+// AddReceipts queues new receipts.
+func (tx *Tx) AddReceipts(added []*access.Receipt) { receipts.InsertAll(tx, added) }

@@ -1,0 +1,172 @@
+package persistence
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"wardn/access"
+)
+
+// ActiveAt selects the rights that are neither superseded, revoked nor ended.
+func ActiveAt(now time.Time) Filter {
+	return func(s *selection) {
+		s.and("live")
+		s.check("valid_to > ?", now)
+	}
+}
+
+// UsingGroup selects the rights of a zone that cabinets hold and that are limited to a door group.
+func UsingGroup(group access.DoorGroup) Filter {
+	return func(s *selection) {
+		InZone(group.Zone)(s)
+		s.and("live")
+		s.check("door_group_id = ?", group.ID)
+	}
+}
+
+// overLiveness lets the indexes of tenants and zones, which keep live rights
+// apart, also give all rights in order.
+func overLiveness(s *selection) {
+	if (s.driver == "tenant_id" || s.driver == "zone_id") && !slices.Contains(s.conditions, "live") {
+		s.fan("live", "(VALUES (true), (false))")
+	}
+}
+
+// Existing reads, in one round trip, all that [access.Plan] needs for some wishes.
+// rightKind is the kind of the zone records that hold rights.
+func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint32) (access.Existing, error) {
+	var zones, users, groups, bookingZones, pinZones []access.ID
+	var externalIDs []string
+	var pinKeys [][]byte
+	for _, wish := range wishes {
+		terms := wish.Terms
+		if wish.Target != nil {
+			terms = wish.Target.Terms
+			terms.Credentials = slices.Concat(terms.Credentials, wish.Terms.Credentials)
+		}
+		zones, users = append(zones, terms.Zone), append(users, terms.User)
+		if terms.DoorGroup != access.None {
+			groups = append(groups, terms.DoorGroup)
+		}
+		if terms.ExternalID != "" {
+			bookingZones, externalIDs = append(bookingZones, terms.Zone), append(externalIDs, terms.ExternalID)
+		}
+		for _, pin := range wish.HashKey.PINs(terms.Zone, terms.Credentials) {
+			pinZones, pinKeys = append(pinZones, pin.Zone), append(pinKeys, pin.Key[:])
+		}
+	}
+
+	existing := access.Existing{
+		Zones:      tx.expectReferences("zones", "tenant_id", zones),
+		Users:      tx.expectReferences("users", "tenant_id", users),
+		DoorGroups: tx.expectReferences("door_groups", "zone_id", groups),
+		Heads:      map[access.Booking]*access.Right{},
+		PINs:       map[access.PINKey][]access.Entry{},
+	}
+	tx.expectPINs(existing.PINs, rightKind, pinZones, pinKeys)
+	if len(externalIDs) == 0 {
+		return existing, tx.Flush(ctx)
+	}
+	heads, err := collect(ctx, tx, pgx.RowToAddrOfStructByPos[access.Right], `
+		SELECT head.* FROM unnest($1::uuid[], $2::text[]) AS booking(zone, name), LATERAL (
+			SELECT `+Rights.columns+` FROM rights WHERE external_id = booking.name AND external_id <> '' AND zone_id = booking.zone
+			ORDER BY generation DESC LIMIT 1) head`, bookingZones, externalIDs)
+	if err != nil {
+		return existing, err
+	}
+	// A resend can keep credentials that a person added, and their PINs count too.
+	pinZones, pinKeys = nil, nil
+	for _, head := range heads {
+		booking, _ := head.Booking()
+		existing.Heads[booking] = head
+		if i := slices.IndexFunc(wishes, func(w access.Wish) bool { return head.Hold != nil && w.Tenant == head.Tenant }); i >= 0 {
+			for _, pin := range wishes[i].HashKey.PINs(head.Zone, head.Credentials) {
+				pinZones, pinKeys = append(pinZones, pin.Zone), append(pinKeys, pin.Key[:])
+			}
+		}
+	}
+	tx.expectPINs(existing.PINs, rightKind, pinZones, pinKeys)
+	return existing, tx.Flush(ctx)
+}
+
+func (tx *Tx) expectReferences(table, owner string, ids []access.ID) map[access.Reference]bool {
+	found := map[access.Reference]bool{}
+	if len(ids) > 0 {
+		var ref access.Reference
+		tx.expect("SELECT "+owner+", id FROM "+table+" WHERE id = ANY($1) AND deleted_at IS NULL",
+			[]any{ids}, []any{&ref.Owner, &ref.ID}, func() { found[ref] = true })
+	}
+	return found
+}
+
+// expectPINs finds rights as a cabinet does: under a record key that is the
+// credential's lookup key followed by the right's id.
+func (tx *Tx) expectPINs(found map[access.PINKey][]access.Entry, rightKind uint32, zones []access.ID, keys [][]byte) {
+	if len(keys) == 0 {
+		return
+	}
+	var pin access.PINKey
+	var key []byte
+	var entry access.Entry
+	tx.expect(`
+		SELECT pin.zone, pin.key, holder.* FROM unnest($1::uuid[], $2::bytea[]) AS pin(zone, key),
+		LATERAL (
+			SELECT encode(substr(z.key, 17), 'hex')::uuid AS id FROM zone_records z
+			WHERE z.zone_id = pin.zone AND z.kind = $3 AND z.key > pin.key
+				AND z.key <= pin.key || '\xffffffffffffffffffffffffffffffff'::bytea AND z.value IS NOT NULL OFFSET 0) record,
+		LATERAL (SELECT id, user_id, valid_from, valid_to FROM rights WHERE id = record.id AND granted OFFSET 0) holder`,
+		[]any{zones, keys, rightKind}, []any{&pin.Zone, &key, &entry.Right, &entry.User, &entry.Window.From, &entry.Window.To},
+		func() {
+			pin.Key = access.LookupKey(key)
+			found[pin] = append(found[pin], entry)
+		})
+}
+
+// SaveRights queues what a plan adds and alters.
+func (tx *Tx) SaveRights(added, altered []*access.Right) {
+	if n := len(altered); n > 0 {
+		ids, successors := make([]access.ID, n), make([]access.ID, n)
+		statuses, holds, revoked := make([]string, n), make([][]byte, n), make([]*time.Time, n)
+		live, byPerson := make([]bool, n), make([]bool, n)
+		for i, r := range altered {
+			ids[i], successors[i], statuses[i], revoked[i], live[i], byPerson[i] = r.ID, r.SupersededBy, string(r.Status), r.RevokedAt, r.Live, r.ByPerson
+			if r.Hold != nil {
+				holds[i] = encodeJSON(r.Hold)
+			}
+		}
+		tx.write(`
+			UPDATE rights r SET (superseded_by, status, revoked_at, live, by_person, hold) = (
+				SELECT ($2::uuid[])[i], ($3::text[])[i], ($4::timestamptz[])[i], ($5::bool[])[i], ($6::bool[])[i], ($7::json[])[i]
+				FROM array_position($1, r.id) AS i)
+			WHERE r.id = ANY($1::uuid[])`, ids, successors, statuses, revoked, live, byPerson, holds)
+	}
+	Rights.InsertAll(tx, added)
+}
+
+// LatestRevision follows a right's successors to the last one.
+func LatestRevision(ctx context.Context, src Source, right access.Right) (access.Right, error) {
+	if right.SupersededBy == access.None {
+		return right, nil
+	}
+	last, err := single[access.ID](ctx, src, `
+		WITH RECURSIVE chain(id, next) AS (
+			SELECT NULL::uuid, $1::uuid
+			UNION ALL SELECT next, (SELECT superseded_by FROM rights WHERE id = next) FROM chain WHERE next IS NOT NULL)
+		SELECT id FROM chain WHERE next IS NULL`, right.SupersededBy)
+	if err != nil {
+		return right, err
+	}
+	return Rights.Get(ctx, src, access.KeyScope{Tenant: right.Tenant}, last)
+}
+
+// EndedBefore selects the rights that cabinets still hold although they ended,
+// and were stored, before an instant.
+func EndedBefore(instant time.Time) Filter {
+	return func(s *selection) {
+		s.and("live")
+		s.check("greatest(valid_to, created_at) < ?", instant)
+	}
+}

@@ -1,0 +1,151 @@
+package persistence
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"wardn/access"
+)
+
+// ZoneMove is one step of a zone's log.
+type ZoneMove struct {
+	Zone access.ID
+	// To is the new head. The step began one number earlier.
+	To      access.Revision
+	Records []access.Record
+}
+
+// OpenZone queues the empty log of a new zone.
+func (tx *Tx) OpenZone(zone access.ID) { tx.write("INSERT INTO zone_heads (zone_id) VALUES ($1)", zone) }
+
+// PutRecords queues one step in the log of each zone that the records belong
+// to. No key may occur twice.
+func (tx *Tx) PutRecords(records []access.Record) {
+	n := len(records)
+	if n == 0 {
+		return
+	}
+	moves := map[access.ID]*ZoneMove{}
+	zones, kinds, hashes := make([]access.ID, n), make([]int64, n), make([]int64, n)
+	keys, values := make([][]byte, n), make([][]byte, n)
+	for i, r := range records {
+		zones[i], kinds[i], keys[i], values[i], hashes[i] = r.Zone, int64(r.Kind), r.Key, r.Value, int64(r.Hash)
+		if moves[r.Zone] == nil {
+			moves[r.Zone] = &ZoneMove{Zone: r.Zone}
+			tx.moves = append(tx.moves, moves[r.Zone])
+		}
+		moves[r.Zone].Records = append(moves[r.Zone].Records, r)
+	}
+	tx.write(`
+		WITH input AS (SELECT * FROM unnest($1::uuid[], $2::int8[], $3::bytea[], $4::bytea[], $5::int8[]) AS i(zone_id, kind, key, value, hash)),
+		heads AS (
+			UPDATE zone_heads h SET number = number + 1, digest = digest # (
+				SELECT bit_xor(i.hash # coalesce((SELECT hash FROM zone_records z WHERE (z.zone_id, z.kind, z.key) = (i.zone_id, i.kind, i.key)), 0))
+				FROM input i WHERE i.zone_id = h.zone_id)
+			WHERE h.zone_id = ANY($1) RETURNING zone_id, epoch, number, digest),
+		put AS (
+			INSERT INTO zone_records (zone_id, kind, key, value, hash, revision)
+			SELECT i.*, (SELECT number FROM heads WHERE zone_id = i.zone_id) FROM input i
+			ON CONFLICT (zone_id, kind, key) DO UPDATE SET value = excluded.value, hash = excluded.hash, revision = excluded.revision)
+		SELECT * FROM heads`, zones, kinds, keys, values, hashes).Query(func(rows pgx.Rows) error {
+		var zone access.ID
+		var head storedRevision
+		_, err := pgx.ForEachRow(rows, head.after(&zone), func() error {
+			moves[zone].To = head.revision()
+			return nil
+		})
+		return err
+	})
+}
+
+// storedRevision is a revision in PostgreSQL's signed integers.
+type storedRevision struct {
+	epoch, number, digest int64
+}
+
+// after returns scan targets for some columns followed by a revision.
+func (r *storedRevision) after(targets ...any) []any {
+	return append(targets, &r.epoch, &r.number, &r.digest)
+}
+
+func (r *storedRevision) revision() access.Revision {
+	return access.Revision{Epoch: uint32(r.epoch), Number: uint64(r.number), Digest: uint64(r.digest)}
+}
+
+// LogPosition is how far a reader of a zone's log has come.
+type LogPosition struct {
+	Revision uint64
+	Kind     uint32
+	Key      []byte
+}
+
+// LogPage is a run of a zone's log, and the head at the moment it was read.
+type LogPage struct {
+	Head access.Revision
+	// Floor is the revision up to which removals have been forgotten.
+	Floor   uint64
+	Records []access.Record
+	Next    LogPosition
+	// More is whether records may follow.
+	More bool
+}
+
+// A page ends at either limit, so that it fits one message to a cabinet.
+const (
+	pageRecords = 2000
+	pageBytes   = 256 << 10
+)
+
+// ReadLog returns the records that follow a position, without the removals up
+// to one revision. A record that changes meanwhile moves to the end of the log,
+// so a reader that reaches the last page has the whole state at that page's head,
+// with no transaction held between pages.
+func (db *DB) ReadLog(ctx context.Context, zone access.ID, after LogPosition, removalsAfter uint64) (LogPage, error) {
+	page := LogPage{Next: after}
+	err := db.query(ctx, `
+		SELECT h.floor, r.revision, r.kind, r.key, r.value, h.epoch, h.number, h.digest FROM zone_heads h LEFT JOIN LATERAL (
+			SELECT * FROM zone_records WHERE zone_id = $1 AND (revision, kind, key) > ($2, $3, $4) AND (value IS NOT NULL OR revision > $5)
+			ORDER BY revision, kind, key LIMIT $6) r ON true
+		WHERE h.zone_id = $1 ORDER BY r.revision, r.kind, r.key`,
+		[]any{zone, after.Revision, after.Kind, append([]byte{}, after.Key...), removalsAfter, pageRecords},
+		func(rows pgx.Rows) error {
+			var head storedRevision
+			var revision, kind pgtype.Int8
+			var key, value []byte
+			size := 0
+			_, err := pgx.ForEachRow(rows, head.after(&page.Floor, &revision, &kind, &key, &value), func() error {
+				if revision.Valid && !page.More {
+					page.Next = LogPosition{uint64(revision.Int64), uint32(kind.Int64), key}
+					page.Records = append(page.Records, access.Record{Zone: zone, Kind: page.Next.Kind, Key: key, Value: value})
+					size += len(key) + len(value)
+					page.More = size >= pageBytes || len(page.Records) == pageRecords
+				}
+				return nil
+			})
+			page.Head = head.revision()
+			return err
+		})
+	if err == nil && page.Head.Epoch == 0 {
+		err = access.NotFound("zone", zone)
+	}
+	return page, err
+}
+
+// ForgetRemovals drops the removals that were already in the logs at the last
+// time it did so before an instant. A cabinet from before them gets a snapshot.
+func (db *DB) ForgetRemovals(ctx context.Context, before time.Time) error {
+	zones, err := collect(ctx, db, pgx.RowTo[access.ID], "SELECT zone_id FROM zone_heads WHERE next_floor_at < $1", before)
+	for _, zone := range zones {
+		if _, err := db.exec(ctx, "UPDATE zone_heads SET floor = next_floor, next_floor = number, next_floor_at = now() WHERE zone_id = $1", zone); err != nil {
+			return err
+		}
+		_, err := db.deleteAll(ctx, "zone_records", "zone_id = $1 AND revision <= (SELECT floor FROM zone_heads WHERE zone_id = $1) AND value IS NULL", zone)
+		if err != nil {
+			return err
+		}
+	}
+	return err
+}
