@@ -74,12 +74,17 @@ func (r *runCommand) Run(ctx context.Context, opts *options) error {
 	}
 }
 
+func settings(ctx context.Context) []kong.Option {
+	return []kong.Option{
+		kong.Name("wardn-cabinet"), kong.Description("The program of a wardn door controller."),
+		kong.Vars{"version": version}, kong.BindTo(ctx, (*context.Context)(nil)),
+	}
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	var opts options
-	command := kong.Parse(&opts,
-		kong.Name("wardn-cabinet"), kong.Description("The program of a wardn door controller."),
-		kong.Vars{"version": version}, kong.BindTo(ctx, (*context.Context)(nil)))
+	command := kong.Parse(&opts, settings(ctx)...)
 	command.FatalIfErrorf(command.Run(&opts))
 }

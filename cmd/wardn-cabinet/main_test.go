@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/google/uuid"
+
+	"wardn/transport/pki"
+)
+
+func TestEnrolAndRun(t *testing.T) {
+	authorityPEM, err := pki.NewAuthorityPEM()
+	if err != nil {
+		t.Fatal(err)
+	}
+	authority, err := pki.Load(authorityPEM)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Each token names a cabinet of its own.
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var request struct{ Token, CSR string }
+		_ = json.NewDecoder(r.Body).Decode(&request)
+		id := uuid.NewSHA1(uuid.Nil, []byte(request.Token))
+		key, _ := pki.ParseRequest([]byte(request.CSR))
+		certificate, _ := authority.Issue(id, key, time.Now())
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"enrolmentId": id, "controllerId": id, "mqttUrl": "mqtts://" + r.Host,
+			"certificate": string(certificate), "authority": string(authority.CertificatePEM()),
+		})
+	}))
+	defer server.Close()
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+
+	dir, enrol, pin := t.TempDir(), "enrol --server "+server.URL+" --token ", "."+authority.Pin()
+	for _, step := range []struct{ line, wantErr string }{
+		{"run", "first run: wardn-cabinet enrol"},
+		{"run --log-level loud", "--log-level"},
+		{enrol + "nonsense", "the token is not"},
+		{enrol + "wenr_one" + pin, ""},
+		{"run --log-level debug", ""},
+		{enrol + "wenr_two" + pin, "--wipe"},
+		{enrol + "wenr_two" + pin + " --wipe", ""},
+	} {
+		ctx := t.Context()
+		if strings.HasPrefix(step.line, "run") {
+			ctx = stopped
+		}
+		var opts options
+		command, err := kong.Must(&opts, settings(ctx)...).Parse(append(strings.Fields(step.line), "--data", dir))
+		if err == nil {
+			err = command.Run(&opts)
+		}
+		if (err == nil) != (step.wantErr == "") || err != nil && !strings.Contains(err.Error(), step.wantErr) {
+			t.Fatalf("%s: %v, want %q", step.line, err, step.wantErr)
+		}
+	}
+}
