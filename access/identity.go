@@ -129,6 +129,9 @@ type Receipt struct {
 	CreatedAt time.Time
 }
 
+// Erased reports whether the answer has been removed with its user.
+func (r Receipt) Erased() bool { return r.Status == 0 }
+
 // Answer is what the caller of a change is told.
 type Answer struct {
 	Status   int

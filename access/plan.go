@@ -89,7 +89,7 @@ type Outcome struct {
 // Plan works out the fate of each wish. It takes over existing and the wishes'
 // targets, and changes them to match.
 func Plan(existing Existing, wishes []Wish, now time.Time) Outcome {
-	p := planner{Existing: existing, now: now, touched: map[ID]*Right{}}
+	p := planner{Existing: existing, now: now, touched: map[ID]*Right{}, added: map[ID]bool{}}
 	p.Fates = make([]Fate, len(wishes))
 	for i, wish := range wishes {
 		before := len(p.Added)
@@ -107,6 +107,7 @@ type planner struct {
 	now time.Time
 	// touched holds what is already in Added or Altered.
 	touched map[ID]*Right
+	added   map[ID]bool
 }
 
 func (p *planner) fulfil(w Wish) (*Right, error) {
@@ -285,7 +286,7 @@ func (p *planner) add(w Wish, terms Terms, previous *Right, hold *Hold) (*Right,
 			previous.Hold = nil
 		}
 	}
-	p.Added, p.touched[right.ID] = append(p.Added, right), right
+	p.Added, p.touched[right.ID], p.added[right.ID] = append(p.Added, right), right, true
 	if booking, booked := terms.Booking(); booked {
 		p.Heads[booking] = right
 	}
@@ -316,7 +317,7 @@ func (p *planner) alter(right *Right) {
 }
 
 func (p *planner) withdraw(right *Right) {
-	if right.Live && !slices.Contains(p.Added, right) {
+	if right.Live && !p.added[right.ID] {
 		p.Withdrawn = append(p.Withdrawn, right)
 	}
 	right.Live = false

@@ -61,7 +61,9 @@ func (tx *Tx) OpenAlerts(ctx context.Context, cabinets []access.ID) ([]access.Al
 }
 
 // Raise queues new alerts, leaving out any whose condition has an open one.
-func (tx *Tx) Raise(alerts []*access.Alert) { Alerts.insertAllOr(tx, alerts, " ON CONFLICT DO NOTHING") }
+func (tx *Tx) Raise(alerts []*access.Alert) {
+	Alerts.insertAllOr(tx, alerts, " ON CONFLICT DO NOTHING")
+}
 
 // RaiseForEvent queues an alert for something that happened at an instant,
 // unless an alert of its condition was open then or has been since.

@@ -126,7 +126,7 @@ var conflicts = map[string]string{
 	"email_taken":        "another account already has this email",
 	"subject_id_taken":   "another user of this tenant already has this externalSubjectId",
 	"version_taken":      "this version is already published",
-	"idempotency_busy":   "a request with this Idempotency-Key is still running; retry when it has finished",
+	"idempotency_busy":   ErrKeyBusy.Error(),
 }
 
 // explain turns what a caller can act on into an [access.Fault].

@@ -167,3 +167,8 @@ func (tx *Tx) Advance(p Progress) {
 		UPDATE operations SET status = $3, reason = $4, detail = $5, finished_at = CASE WHEN $3 IN ('succeeded', 'failed') THEN now() END
 		WHERE id = $1 AND (cabinet_id = $2) IS TRUE AND finished_at IS NULL`, p.Operation, p.Cabinet, p.Status, p.Reason, p.Detail)
 }
+
+// MarkOffline queues that a cabinet's board is no longer heard.
+func (tx *Tx) MarkOffline(cabinet access.ID) {
+	tx.write("UPDATE cabinet_states SET online = false WHERE cabinet_id = $1", cabinet)
+}

@@ -9,6 +9,9 @@ import (
 	"wardn/access"
 )
 
+// ErrKeyBusy refuses a request while another with its idempotency key is under way.
+var ErrKeyBusy = access.Conflict("idempotency_busy", "a request with this Idempotency-Key is still running; retry when it has finished")
+
 // ReceiptKey names a receipt.
 type ReceiptKey struct {
 	Caller, Key access.ID

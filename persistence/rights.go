@@ -18,14 +18,8 @@ func ActiveAt(now time.Time) Filter {
 	}
 }
 
-// UsingGroup selects the rights of a zone that cabinets hold and that are limited to a door group.
-func UsingGroup(group access.DoorGroup) Filter {
-	return func(s *selection) {
-		InZone(group.Zone)(s)
-		s.and("live")
-		s.check("door_group_id = ?", group.ID)
-	}
-}
+// UsingGroup selects the rights that are limited to a door group.
+func UsingGroup(id access.ID) Filter { return equal("door_group_id", id) }
 
 // overLiveness lets the indexes of tenants and zones, which keep live rights
 // apart, also give all rights in order.

@@ -124,6 +124,13 @@ func (t *Table[T]) All(ctx context.Context, src Source, scope access.Scope, filt
 	return t.List(ctx, src, scope, Page{}, filters...)
 }
 
+// IDs returns the id of every row in scope, in order.
+func (t *Table[T]) IDs(ctx context.Context, src Source, scope access.Scope, filters ...Filter) ([]access.ID, error) {
+	s := t.selection(scope, filters)
+	sql := t.paged(s, Page{}, "id", t.name)
+	return collect(ctx, src, pgx.RowTo[access.ID], sql, s.args...)
+}
+
 // Find returns the first row in scope, or nil.
 func (t *Table[T]) Find(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (*T, error) {
 	found, err := t.List(ctx, src, scope, Page{Limit: 1}, filters...)

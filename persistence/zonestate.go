@@ -19,7 +19,9 @@ type ZoneMove struct {
 }
 
 // OpenZone queues the empty log of a new zone.
-func (tx *Tx) OpenZone(zone access.ID) { tx.write("INSERT INTO zone_heads (zone_id) VALUES ($1)", zone) }
+func (tx *Tx) OpenZone(zone access.ID) {
+	tx.write("INSERT INTO zone_heads (zone_id) VALUES ($1)", zone)
+}
 
 // PutRecords queues one step in the log of each zone that the records belong
 // to. No key may occur twice.
@@ -75,7 +77,9 @@ func (r *storedRevision) revision() access.Revision {
 	return access.Revision{Epoch: uint32(r.epoch), Number: uint64(r.number), Digest: uint64(r.digest)}
 }
 
-// LogPosition is how far a reader of a zone's log has come.
+// LogPosition is how far a reader of a zone's state has come. At Revision 0 it
+// reads the present records by key, which is the fastest order for a cabinet to
+// store. Otherwise it reads the changes from that revision on.
 type LogPosition struct {
 	Revision uint64
 	Kind     uint32
@@ -99,18 +103,20 @@ const (
 	pageBytes   = 256 << 10
 )
 
-// ReadLog returns the records that follow a position, without the removals up
-// to one revision. A record that changes meanwhile moves to the end of the log,
-// so a reader that reaches the last page has the whole state at that page's head,
-// with no transaction held between pages.
-func (db *DB) ReadLog(ctx context.Context, zone access.ID, after LogPosition, removalsAfter uint64) (LogPage, error) {
+// ReadLog returns the records that follow a position. A record that changes
+// meanwhile moves to the end of the log, so a reader of changes that reaches the
+// last page has all of them up to that page's head, and holds no transaction
+// between pages.
+func (db *DB) ReadLog(ctx context.Context, zone access.ID, after LogPosition) (LogPage, error) {
 	page := LogPage{Next: after}
+	records := "SELECT revision, kind, key, value FROM zone_records WHERE zone_id = $1 AND (revision, kind, key) > ($2, $3, $4) ORDER BY 1, 2, 3"
+	if after.Revision == 0 {
+		records = "SELECT $2::int8 AS revision, kind, key, value FROM zone_records WHERE zone_id = $1 AND (kind, key) > ($3, $4) AND value IS NOT NULL ORDER BY 2, 3"
+	}
 	err := db.query(ctx, `
-		SELECT h.floor, r.revision, r.kind, r.key, r.value, h.epoch, h.number, h.digest FROM zone_heads h LEFT JOIN LATERAL (
-			SELECT * FROM zone_records WHERE zone_id = $1 AND (revision, kind, key) > ($2, $3, $4) AND (value IS NOT NULL OR revision > $5)
-			ORDER BY revision, kind, key LIMIT $6) r ON true
+		SELECT h.floor, r.*, h.epoch, h.number, h.digest FROM zone_heads h LEFT JOIN LATERAL (`+records+` LIMIT $5) r ON true
 		WHERE h.zone_id = $1 ORDER BY r.revision, r.kind, r.key`,
-		[]any{zone, after.Revision, after.Kind, append([]byte{}, after.Key...), removalsAfter, pageRecords},
+		[]any{zone, after.Revision, after.Kind, append([]byte{}, after.Key...), pageRecords},
 		func(rows pgx.Rows) error {
 			var head storedRevision
 			var revision, kind pgtype.Int8

@@ -1,0 +1,98 @@
+package estate
+
+import (
+	"context"
+	"slices"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/persistence"
+	"wardn/transport/wire"
+)
+
+// CreateDoor adds a door to a cabinet.
+func CreateDoor(door access.Door) control.Change[access.Door] {
+	return control.On(persistence.Cabinets, door.Cabinet, func(ctx context.Context, tx *control.Tx, cabinet access.Cabinet) (access.Door, error) {
+		door.Tenant, door.Zone, door.CreatedAt = cabinet.Tenant, cabinet.Zone, tx.Now
+		return control.Insert(tx, persistence.Doors, door), publishDoors(ctx, tx, door.Zone, door.ID)
+	})
+}
+
+// EditDoor changes a door's mode, timings or name.
+func EditDoor(id access.ID, edit func(*access.Door)) control.Change[access.Door] {
+	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (access.Door, error) {
+		edit(&door)
+		persistence.Doors.Update(tx.Tx, door)
+		return door, publishDoors(ctx, tx, door.Zone, id)
+	})
+}
+
+// DeleteDoor removes a door with its readers, and takes it out of its groups.
+func DeleteDoor(id access.ID) control.Change[control.Nothing] {
+	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (none control.Nothing, err error) {
+		readers, err := persistence.Readers.IDs(ctx, tx.Tx, tx.Scope, persistence.OfDoor(id))
+		if err != nil {
+			return none, err
+		}
+		groups, err := persistence.DoorGroups.All(ctx, tx.Tx, tx.Scope, persistence.InZone(door.Zone))
+		if err != nil {
+			return none, err
+		}
+		removals := []access.Record{control.NewRecord(door.Zone, wire.KindDoor, id[:], nil)}
+		for _, reader := range readers {
+			persistence.Readers.Delete(tx.Tx, reader)
+			removals = append(removals, control.NewRecord(door.Zone, wire.KindReader, reader[:], nil))
+		}
+		for _, group := range groups {
+			if i := slices.Index(group.Doors, id); i >= 0 {
+				group.Doors = slices.Delete(group.Doors, i, i+1)
+				persistence.DoorGroups.Update(tx.Tx, group)
+			}
+		}
+		persistence.Doors.Delete(tx.Tx, id)
+		tx.PutRecords(removals)
+		return none, nil
+	})
+}
+
+// publishDoors puts some doors, as they now are, into their zone's state.
+func publishDoors(ctx context.Context, tx *control.Tx, zone access.ID, ids ...access.ID) error {
+	doors, err := persistence.Doors.All(ctx, tx.Tx, tx.Scope, persistence.WithIDs(ids))
+	if err != nil {
+		return err
+	}
+	groups, err := persistence.DoorGroups.All(ctx, tx.Tx, tx.Scope, persistence.InZone(zone))
+	if err != nil {
+		return err
+	}
+	var records []access.Record
+	for _, door := range doors {
+		value := &wire.Door{Cabinet: door.Cabinet[:], Mode: string(door.Mode), StrikeSeconds: uint32(door.StrikeSeconds), HeldSeconds: uint32(door.HeldSeconds)}
+		for _, group := range groups {
+			if slices.Contains(group.Doors, door.ID) {
+				value.Groups = append(value.Groups, group.ID[:])
+			}
+		}
+		records = append(records, control.NewRecord(zone, wire.KindDoor, door.ID[:], wire.Encode(value)))
+	}
+	tx.PutRecords(records)
+	return nil
+}
+
+// CreateReader adds a reader to a door.
+func CreateReader(reader access.Reader) control.Change[access.Reader] {
+	return control.On(persistence.Doors, reader.Door, func(_ context.Context, tx *control.Tx, door access.Door) (access.Reader, error) {
+		reader.Tenant, reader.Zone, reader.CreatedAt = door.Tenant, door.Zone, tx.Now
+		tx.PutRecords([]access.Record{control.NewRecord(door.Zone, wire.KindReader, reader.ID[:], wire.Encode(&wire.Reader{Door: door.ID[:]}))})
+		return control.Insert(tx, persistence.Readers, reader), nil
+	})
+}
+
+// DeleteReader removes a reader.
+func DeleteReader(id access.ID) control.Change[control.Nothing] {
+	return control.On(persistence.Readers, id, func(_ context.Context, tx *control.Tx, reader access.Reader) (control.Nothing, error) {
+		persistence.Readers.Delete(tx.Tx, id)
+		tx.PutRecords([]access.Record{control.NewRecord(reader.Zone, wire.KindReader, id[:], nil)})
+		return control.Nothing{}, nil
+	})
+}

@@ -1,0 +1,85 @@
+package estate
+
+import (
+	"cmp"
+	"context"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/control/fleet"
+	"wardn/persistence"
+)
+
+// CreateZone adds a site.
+func CreateZone(zone access.Zone) control.Change[access.Zone] {
+	return control.On(persistence.Tenants, zone.Tenant, func(_ context.Context, tx *control.Tx, _ access.Tenant) (access.Zone, error) {
+		if err := cmp.Or(control.RequireWholeTenant(tx.Scope, zone.Tenant), access.CheckTimezone("timezone", zone.Timezone)); err != nil {
+			return zone, err
+		}
+		zone.CreatedAt = tx.Now
+		control.Insert(tx, persistence.Zones, zone)
+		tx.OpenZone(zone.ID)
+		return zone, nil
+	})
+}
+
+// EditZone changes a site's details.
+func EditZone(id access.ID, edit func(*access.Zone)) control.Change[access.Zone] {
+	return control.On(persistence.Zones, id, func(_ context.Context, tx *control.Tx, zone access.Zone) (access.Zone, error) {
+		edit(&zone)
+		if err := access.CheckTimezone("timezone", zone.Timezone); err != nil {
+			return zone, err
+		}
+		persistence.Zones.Update(tx.Tx, zone)
+		return zone, nil
+	})
+}
+
+// DeleteZone removes a site that has no cabinet, door group or active right left.
+func DeleteZone(id access.ID) control.Change[control.Nothing] {
+	return control.On(persistence.Zones, id, func(ctx context.Context, tx *control.Tx, _ access.Zone) (control.Nothing, error) {
+		here := persistence.InZone(id)
+		err := cmp.Or(
+			refuseIfAny(ctx, tx, persistence.Cabinets, "zone_not_empty", "the zone still has devices", here),
+			refuseIfAny(ctx, tx, persistence.DoorGroups, "zone_not_empty", "the zone still has door groups", here),
+			refuseIfAny(ctx, tx, persistence.Rights, "zone_not_empty", "the zone still has active rights", here, persistence.ActiveAt(tx.Now)))
+		if err == nil {
+			persistence.Zones.Delete(tx.Tx, id)
+		}
+		return control.Nothing{}, err
+	})
+}
+
+func refuseIfAny[T any](ctx context.Context, tx *control.Tx, table *persistence.Table[T], code, sentence string, filters ...persistence.Filter) error {
+	found, err := table.Find(ctx, tx.Tx, access.Everywhere, filters...)
+	if found != nil {
+		return access.Conflict(code, "%s, such as %s", sentence, table.ID(found))
+	}
+	return err
+}
+
+// CreateCabinet adds a cabinet, which a board then enrols as.
+func CreateCabinet(cabinet access.Cabinet) control.Change[access.Cabinet] {
+	return control.On(persistence.Zones, cabinet.Zone, func(_ context.Context, tx *control.Tx, zone access.Zone) (access.Cabinet, error) {
+		cabinet.Tenant, cabinet.CreatedAt = zone.Tenant, tx.Now
+		control.Insert(tx, persistence.Cabinets, cabinet)
+		tx.ResetCabinetState(cabinet.ID)
+		return cabinet, nil
+	})
+}
+
+// DeleteCabinet removes a cabinet that has no doors. The board of a cabinet that
+// is gone hears nothing more, and would go on opening them.
+func DeleteCabinet(id access.ID) control.Change[control.Nothing] {
+	return control.On(persistence.Cabinets, id, func(ctx context.Context, tx *control.Tx, _ access.Cabinet) (none control.Nothing, err error) {
+		if err := refuseIfAny(ctx, tx, persistence.Doors, "device_in_use", "the device still drives doors", persistence.OfCabinet(id)); err != nil {
+			return none, err
+		}
+		if err := fleet.Decommission(ctx, tx, persistence.OfCabinet(id)); err != nil {
+			return none, err
+		}
+		persistence.Cabinets.Delete(tx.Tx, id)
+		tx.ResetCabinetState(id)
+		return none, nil
+	})
+}

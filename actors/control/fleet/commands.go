@@ -1,0 +1,158 @@
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/mail"
+	"wardn/persistence"
+	"wardn/transport/wire"
+)
+
+const (
+	// A door that opens much later than the click opens for someone else.
+	openDeadline    = 5 * time.Second
+	commandDeadline = 15 * time.Second
+	// answerGrace is how long after its deadline a command's result is waited for.
+	answerGrace = 3 * time.Second
+	// backstopDelay lets the cabinet's actor, which knows more, settle an operation first.
+	backstopDelay = 30 * time.Second
+)
+
+// order is a command before it has an id.
+type order struct {
+	action  string
+	command *wire.Command
+	// deadline is how long the cabinet may still start it, and proof how long it
+	// then has to come back and show that it did.
+	deadline, proof time.Duration
+}
+
+// OpenDoor releases a door now.
+func OpenDoor(id access.ID) control.Change[access.Operation] {
+	var enrolment access.ID
+	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (access.Operation, error) {
+		if door.Mode == access.ModeLocked {
+			return access.Operation{}, errDoorLocked
+		}
+		return dispatch(ctx, tx, door.Cabinet, enrolment, order{
+			action: "open", deadline: openDeadline, command: &wire.Command{Action: &wire.Command_OpenDoor{OpenDoor: &wire.OpenDoor{Door: id[:]}}},
+		})
+	}).Before(func(ctx context.Context, env *control.Env, scope access.Scope) error {
+		door, err := persistence.Doors.Get(ctx, env.DB, scope, id)
+		if err == nil && door.Mode == access.ModeLocked {
+			err = errDoorLocked
+		}
+		if err == nil {
+			enrolment, err = present(ctx, env, scope, door.Cabinet)
+		}
+		return err
+	})
+}
+
+var errDoorLocked = access.Conflict("door_locked", "the door's mode is locked; change the mode to open it")
+
+// SetLogLevel changes what a cabinet logs.
+func SetLogLevel(cabinet access.ID, level string) control.Change[access.Operation] {
+	return command(cabinet, "log-level", 0, &wire.Command{Action: &wire.Command_SetLogLevel{SetLogLevel: &wire.SetLogLevel{Level: level}}})
+}
+
+// SetDebug turns a cabinet's debug console on for a while, or off for 0.
+func SetDebug(cabinet access.ID, duration time.Duration) control.Change[access.Operation] {
+	seconds := uint32(min(duration, wire.MaxDebug).Seconds())
+	return command(cabinet, "debug", 0, &wire.Command{Action: &wire.Command_SetDebug{SetDebug: &wire.SetDebug{Seconds: seconds}}})
+}
+
+// Resync sends a cabinet its zone's whole state again.
+func Resync(cabinet access.ID) control.Change[access.Operation] {
+	return command(cabinet, "full-resync", 0, &wire.Command{Action: &wire.Command_Resync{Resync: &wire.Resync{}}})
+}
+
+// Restart restarts a cabinet's program.
+func Restart(cabinet access.ID) control.Change[access.Operation] {
+	return command(cabinet, "restart", 2*time.Minute, &wire.Command{Action: &wire.Command_Restart{Restart: &wire.Restart{}}})
+}
+
+// Reboot restarts a cabinet's board.
+func Reboot(cabinet access.ID) control.Change[access.Operation] {
+	return command(cabinet, "reboot", 10*time.Minute, &wire.Command{Action: &wire.Command_Reboot{Reboot: &wire.Reboot{}}})
+}
+
+func command(cabinet access.ID, action string, proof time.Duration, c *wire.Command) control.Change[access.Operation] {
+	return onPresent(cabinet, func(context.Context, *control.Tx) (order, error) {
+		return order{action, c, commandDeadline, proof}, nil
+	})
+}
+
+func onPresent(cabinet access.ID, write func(context.Context, *control.Tx) (order, error)) control.Change[access.Operation] {
+	var enrolment access.ID
+	return control.On(persistence.Cabinets, cabinet, func(ctx context.Context, tx *control.Tx, _ access.Cabinet) (access.Operation, error) {
+		o, err := write(ctx, tx)
+		if err != nil {
+			return access.Operation{}, err
+		}
+		return dispatch(ctx, tx, cabinet, enrolment, o)
+	}).Before(func(ctx context.Context, env *control.Env, scope access.Scope) (err error) {
+		if _, err = persistence.Cabinets.Get(ctx, env.DB, scope, cabinet); err == nil {
+			enrolment, err = present(ctx, env, scope, cabinet)
+		}
+		return err
+	})
+}
+
+// present returns the enrolment under which a cabinet is online.
+func present(ctx context.Context, env *control.Env, scope access.Scope, cabinet access.ID) (access.ID, error) {
+	enrolment, err := persistence.Enrolments.Find(ctx, env.DB, scope, persistence.OfCabinet(cabinet), persistence.Unrevoked())
+	if err != nil {
+		return access.None, err
+	}
+	if enrolment == nil || !env.Actors.Ask(ctx, enrolment.ID, &mail.AskPresence{}) {
+		return access.None, access.NewFault(access.FaultUnavailable, "cabinet_offline", "device %s is offline, and commands are never queued", cabinet)
+	}
+	return enrolment.ID, nil
+}
+
+// dispatch records an operation on the transaction's subject, and has its
+// command sent after the commit.
+func dispatch(ctx context.Context, tx *control.Tx, cabinet, enrolment access.ID, o order) (access.Operation, error) {
+	operation := access.Operation{
+		ID: access.NewID(), Tenant: tx.Subject.Tenant, Zone: tx.Subject.Zone, Cabinet: cabinet, Target: tx.Subject.ID,
+		Action: o.action, RequestedBy: tx.Caller.ID, Status: access.OperationPending, CreatedAt: tx.Now,
+	}
+	persistence.Operations.Insert(tx.Tx, operation)
+	deadline := tx.Now.Add(o.deadline)
+	giveUp := deadline.Add(answerGrace + o.proof)
+	o.command.Id, o.command.Deadline = operation.ID[:], deadline.UnixMicro()
+	tx.Tell(enrolment, &mail.Dispatch{Command: wire.Encode(o.command), Action: o.action, GiveUpAt: giveUp.UnixMicro()})
+	return operation, tx.Enqueue(ctx, giveUpOperation{operation.ID, cabinet}, giveUp.Add(backstopDelay))
+}
+
+// Unconfirmed is the end of an operation whose cabinet did not answer in time.
+func Unconfirmed(operation, cabinet access.ID) persistence.Progress {
+	return persistence.Progress{
+		Operation: operation, Cabinet: cabinet, Status: access.OperationFailed, Reason: "unconfirmed",
+		Detail: "The cabinet did not confirm the command in time. It may have run, and cannot start any more.",
+	}
+}
+
+type giveUpOperation struct{ Operation, Cabinet access.ID }
+
+func (giveUpOperation) Kind() string { return "give_up_operation" }
+
+// AddWorkers registers the package's durable jobs.
+func AddWorkers(workers *river.Workers, env *control.Env) {
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[giveUpOperation]) error {
+		_, err := env.DB.Transact(ctx, nil, func(tx *persistence.Tx) error {
+			tx.Advance(Unconfirmed(job.Args.Operation, job.Args.Cabinet))
+			return nil
+		})
+		return err
+	}))
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[deleteFile]) error {
+		return env.Files.Delete(ctx, job.Args.ID.String())
+	}))
+}

@@ -1,0 +1,131 @@
+// Package users holds the changes to the people who walk through doors.
+//
+// # Guarantees
+//
+// After [Erase], the user's name, email, description and subject id, and the
+// values of their credentials, are in no table. Their passages remain without
+// them, and so do their bookings, revoked, so that a resend cannot revive one.
+package users
+
+import (
+	"context"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/control/rights"
+	"wardn/persistence"
+)
+
+// Enrolled is the result of [Create].
+type Enrolled struct {
+	access.User
+	// Created is false for a user who was known already.
+	Created bool
+}
+
+// Create adds a user, or finds the one who has its external subject id.
+func Create(user access.User) control.Change[Enrolled] {
+	return control.On(persistence.Tenants, user.Tenant, func(ctx context.Context, tx *control.Tx, _ access.Tenant) (Enrolled, error) {
+		if user.ExternalSubjectID != "" {
+			known, err := persistence.Users.Find(ctx, tx.Tx, access.KeyScope{Tenant: user.Tenant}, persistence.WithSubjectID(user.ExternalSubjectID))
+			if err != nil {
+				return Enrolled{}, err
+			}
+			if known != nil {
+				about(tx, *known)
+				return Enrolled{User: *known}, nil
+			}
+		}
+		user.CreatedAt = tx.Now
+		persistence.Users.Insert(tx.Tx, user)
+		about(tx, user)
+		return Enrolled{user, true}, nil
+	})
+}
+
+func about(tx *control.Tx, user access.User) {
+	tx.Subject = control.Subject{ID: user.ID, Place: access.Place{Tenant: user.Tenant}, User: user.ID}
+}
+
+// Edit changes what is known of a user.
+func Edit(id access.ID, edit func(*access.User)) control.Change[access.User] {
+	return control.On(persistence.Users, id, func(_ context.Context, tx *control.Tx, user access.User) (access.User, error) {
+		edit(&user)
+		persistence.Users.Update(tx.Tx, user)
+		about(tx, user)
+		return user, nil
+	})
+}
+
+// Delete revokes a user's rights and forgets their details. Their rights and
+// passages keep their id, by which they can still be exported and erased.
+func Delete(id access.ID) control.Change[control.Nothing] {
+	return control.On(persistence.Users, id, func(ctx context.Context, tx *control.Tx, user access.User) (control.Nothing, error) {
+		if _, err := revokeRights(ctx, tx, user); err != nil {
+			return control.Nothing{}, err
+		}
+		persistence.Users.Update(tx.Tx, access.User{ID: user.ID, Tenant: user.Tenant, CreatedAt: user.CreatedAt})
+		persistence.Users.Delete(tx.Tx, id)
+		return control.Nothing{}, nil
+	})
+}
+
+// Erase revokes a user's rights and removes every trace of who they were.
+func Erase(id access.ID) control.Change[control.Nothing] {
+	return control.On(persistence.Users.WithDeleted(), id, func(ctx context.Context, tx *control.Tx, user access.User) (control.Nothing, error) {
+		held, err := revokeRights(ctx, tx, user)
+		if err == nil {
+			tx.Erase(user, credentialKeys(tx.Env, held))
+		}
+		return control.Nothing{}, err
+	})
+}
+
+// revokeRights returns every revision that the user ever held.
+func revokeRights(ctx context.Context, tx *control.Tx, user access.User) ([]access.Right, error) {
+	if err := control.RequireWholeTenant(tx.Scope, user.Tenant); err != nil {
+		return nil, err
+	}
+	held, err := persistence.Rights.All(ctx, tx.Tx, tx.Scope, persistence.OfUser(user.ID))
+	if err != nil {
+		return nil, err
+	}
+	return held, rights.RevokeAll(ctx, tx, held)
+}
+
+// credentialKeys returns the keys under which the activity log has the
+// credentials of some rights, from when a door did not know them.
+func credentialKeys(env *control.Env, held []access.Right) (keys []access.ID) {
+	seen := map[access.ID]bool{}
+	for _, right := range held {
+		for _, credential := range right.Credentials {
+			if key := access.ID(env.HashKey(right.Tenant).Lookup(credential.Normal())); !seen[key] {
+				seen[key], keys = true, append(keys, key)
+			}
+		}
+	}
+	return keys
+}
+
+// Dossier is everything that is held about one user.
+type Dossier struct {
+	User   access.User
+	Rights []access.Right
+	// Activity has their passages, and the refusals of their credentials as unknown.
+	Activity []access.Activity
+}
+
+// Export gathers what [Erase] would remove.
+func Export(ctx context.Context, env *control.Env, scope access.Scope, id access.ID) (d Dossier, err error) {
+	if d.User, err = persistence.Users.WithDeleted().Get(ctx, env.DB, scope, id); err != nil {
+		return d, err
+	}
+	if err := control.RequireWholeTenant(scope, d.User.Tenant); err != nil {
+		return d, err
+	}
+	if d.Rights, err = persistence.Rights.All(ctx, env.DB, scope, persistence.OfUser(id)); err != nil {
+		return d, err
+	}
+	d.Activity, err = env.DB.ActivityAbout(ctx, d.User, credentialKeys(env, d.Rights))
+	return d, err
+}

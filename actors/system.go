@@ -1,0 +1,169 @@
+// Package actors runs the server's actors: one for each cabinet, tenant and
+// socket subscriber, the write-behind actor, the herald that tells cabinets of
+// changes to their zone, and the hub that tells subscribers of activity.
+//
+// # Guarantees
+//
+//   - No actor waits for the network or the database in Receive.
+//   - Every actor is restarted after a panic, with back-off and without end, and
+//     rebuilds itself from PostgreSQL. A request caught in one fails at once.
+//   - Every mailbox is bounded before the send. A change that does not fit is
+//     refused; a cabinet's message that does not fit goes unanswered, and the
+//     cabinet sends it again. Nothing that was accepted is dropped.
+//   - A cabinet hears that an event is stored only after the commit that stored
+//     it, and an event that it sends again is not stored again.
+//   - A subscriber gets each event in its scope once and in order, or is closed.
+package actors
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/gather"
+	"wardn/persistence"
+	"wardn/transport"
+)
+
+// System is the actors of one node.
+type System struct {
+	env    *control.Env
+	log    *slog.Logger
+	pipe   transport.Pipe
+	framer Framer
+	meters *meters
+
+	system *actor.ActorSystem
+	root   *actor.RootContext
+	// ctx ends the background work of actors, which work counts.
+	ctx    context.Context
+	cancel context.CancelFunc
+	work   sync.WaitGroup
+
+	gateway, herald, writer, hub *actor.PID
+	tenants                      directory[*tenantGate]
+	cabinets                     directory[*cabinetGate]
+	admitted                     admissions
+
+	// merged shares one transaction between the wishes of many tenants.
+	merged     *gather.Group[*control.Request]
+	enrolments *gather.Lookup[access.ID, access.Enrolment]
+	// logReaders keeps a fleet that resynchronises from using every connection.
+	logReaders chan struct{}
+}
+
+// Start starts the actors, sets env.Actors, and begins to hear cabinets.
+func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Framer) (*System, error) {
+	head, err := env.DB.FeedHead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &System{env: env, log: env.Log, pipe: pipe, framer: framer, logReaders: make(chan struct{}, 3)}
+	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s.meters = newMeters(s)
+	s.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return control.WarningsOnly(env.Log) }))
+	// The library's default strategy gives up; this one only waits longer.
+	s.root = s.system.Root.Copy().WithGuardian(actor.NewExponentialBackoffStrategy(10*time.Second, 20*time.Millisecond))
+	s.merged = gather.New(2, s.commit)
+	s.enrolments = gather.NewLookup(func(ctx context.Context, ids []access.ID) ([]access.Enrolment, error) {
+		return persistence.Enrolments.All(ctx, env.DB, access.Everywhere, persistence.WithIDs(ids), persistence.Unrevoked())
+	}, func(e *access.Enrolment) access.ID { return e.ID })
+
+	s.gateway, _ = s.system.ProcessRegistry.Add(gateway{pipe}, "gateway")
+	s.herald = s.spawn("herald", same(newHerald(s)))
+	s.hub = s.spawn("hub", same(newHub(s, head.FeedCursor)))
+	s.writer = s.spawn("writer", same(newWriter(s)))
+	env.Actors = s
+
+	if err := pipe.Start(ctx, receiver{s}); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, s.callRoll(ctx)
+}
+
+// Stop stops hearing cabinets, stores what has been heard, and ends the actors.
+// The caller has stopped submitting changes.
+func (s *System) Stop() {
+	if err := s.pipe.Close(); err != nil {
+		s.log.Warn("broker not closed cleanly", "err", err)
+	}
+	// A poison pill waits behind the mail, where a stop would overtake it.
+	var stopping []*actor.Future
+	for _, gate := range s.cabinets.all() {
+		stopping = append(stopping, s.root.PoisonFuture(gate.pid))
+	}
+	for _, future := range stopping {
+		_ = future.Wait() // What a cabinet sent in vain, it sends again.
+	}
+	if err := s.root.RequestFuture(s.writer, drain{}, 10*time.Second).Wait(); err != nil {
+		s.log.Warn("stopping with events unstored; their cabinets will send them again")
+	}
+	rest := []*actor.PID{s.writer, s.hub, s.herald}
+	for _, gate := range s.tenants.all() {
+		rest = append(rest, gate.pid)
+	}
+	for _, pid := range rest {
+		_ = s.root.PoisonFuture(pid).Wait()
+	}
+	s.cancel()
+	s.work.Wait()
+	s.system.Shutdown()
+}
+
+// same is the producer of an actor whose queues outlive a restart.
+func same(a actor.Actor) actor.Producer { return func() actor.Actor { return a } }
+
+// abandoner is a message that someone waits on, and that can be failed.
+type abandoner interface{ abandon() }
+
+// spawn starts a supervised actor.
+func (s *System) spawn(kind string, produce actor.Producer) *actor.PID {
+	return s.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return &supervised{s, kind, produce()} }), kind)
+}
+
+// supervised reports a panic, which the library does only in passing, before it
+// lets the supervisor have it.
+type supervised struct {
+	s    *System
+	kind string
+	actor.Actor
+}
+
+func (a *supervised) Receive(ctx actor.Context) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.s.meters.crashes.WithLabelValues(a.kind).Inc()
+			a.s.log.Error("actor crashed", "actor", a.kind, "message", fmt.Sprintf("%T", ctx.Message()), "panic", cause, "stack", string(debug.Stack()))
+			if waited, ok := ctx.Message().(abandoner); ok {
+				waited.abandon()
+			}
+			panic(cause)
+		}
+	}()
+	a.Actor.Receive(ctx)
+}
+
+// background runs work that may block, and then sends an actor what done makes
+// of its error. A panic is such an error.
+func (s *System) background(to *actor.PID, work func(context.Context) error, done func(error) any) {
+	s.work.Go(func() {
+		var err error
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+			}
+			s.root.Send(to, done(err))
+		}()
+		ctx, cancel := context.WithTimeout(s.ctx, 5*time.Minute)
+		defer cancel()
+		err = work(ctx)
+	})
+}

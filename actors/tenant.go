@@ -1,0 +1,148 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"go.opentelemetry.io/otel/trace"
+
+	"wardn/access"
+	"wardn/actors/control"
+)
+
+// maxBatch bounds the changes of one turn, and so the wait of an urgent one.
+const maxBatch = 256
+
+var (
+	errOverloaded = access.NewFault(access.FaultUnavailable, "overloaded", "too many changes are waiting; retry shortly")
+	errCrashed    = errors.New("the tenant's actor crashed")
+)
+
+// tenantGate is the way into one tenant's actor.
+type tenantGate struct {
+	pid     *actor.PID
+	waiting quota
+}
+
+// submission is a change whose caller waits for it.
+type submission struct {
+	*control.Request
+	done chan struct{}
+}
+
+func (sub *submission) abandon() {
+	sub.Fail(errCrashed)
+	close(sub.done)
+}
+
+// Commit implements [control.Actors].
+func (s *System) Commit(request *control.Request) {
+	gate := s.tenants.open(request.Tenant, func() *tenantGate {
+		return &tenantGate{pid: s.spawn("tenant", same(&tenant{s: s}))}
+	})
+	share := 1
+	if request.Urgent {
+		share = 2
+	}
+	for _, limit := range [...]struct {
+		*quota
+		size int
+	}{{&gate.waiting, maxTenantChanges}, {&s.admitted.changes, maxNodeChanges}} {
+		if !limit.take(1, limit.size*share) {
+			s.meters.refused.WithLabelValues("change").Inc()
+			request.Fail(errOverloaded)
+			return
+		}
+		defer limit.give(1)
+	}
+	sub := &submission{request, make(chan struct{})}
+	s.root.Send(gate.pid, sub)
+	<-sub.done
+}
+
+// tenant puts one tenant's changes in order. While one batch is being
+// committed it gathers the next.
+type tenant struct {
+	s                *System
+	urgent, ordinary []*submission
+	busy             bool
+}
+
+type committed struct{}
+
+func (t *tenant) Receive(ctx actor.Context) {
+	switch msg := ctx.Message().(type) {
+	case *submission:
+		if msg.Urgent {
+			t.urgent = append(t.urgent, msg)
+		} else {
+			t.ordinary = append(t.ordinary, msg)
+		}
+	case committed:
+		t.busy = false
+	}
+	if !t.busy && len(t.urgent)+len(t.ordinary) > 0 {
+		t.begin(ctx.Self())
+	}
+}
+
+func (t *tenant) begin(self *actor.PID) {
+	// Both kinds get a share of each turn, so that neither starves the other.
+	batch := slices.Concat(shift(&t.urgent, maxBatch), shift(&t.ordinary, maxBatch))
+	t.busy = true
+	t.s.background(self, func(context.Context) error {
+		var own, mergeable []*control.Request
+		for _, sub := range batch {
+			sub.Fail(errCrashed) // This stands if the commit never gets to it.
+			if sub.Mergeable() {
+				mergeable = append(mergeable, sub.Request)
+			} else {
+				own = append(own, sub.Request)
+			}
+		}
+		if len(own) > 0 {
+			t.s.commit(own)
+		}
+		if len(mergeable) > 0 {
+			t.s.merged.Do(mergeable...)
+		}
+		return nil
+	}, func(err error) any {
+		if err != nil {
+			t.s.log.Error("batch of changes crashed", "err", err)
+		}
+		for _, sub := range batch {
+			close(sub.done)
+		}
+		return committed{}
+	})
+}
+
+// shift takes up to n items off the front of a queue.
+func shift[T any](queue *[]T, n int) []T {
+	n = min(n, len(*queue))
+	front := slices.Clone((*queue)[:n])
+	*queue = slices.Delete(*queue, 0, n)
+	return front
+}
+
+// commit runs changes, and tells the herald how they moved zones.
+func (s *System) commit(requests []*control.Request) {
+	s.meters.changeBatch.Observe(float64(len(requests)))
+	news := &zonesMoved{moves: s.env.Commit(s.ctx, requests)}
+	if len(news.moves) == 0 {
+		return
+	}
+	for _, r := range requests {
+		news.urgent = news.urgent || r.Urgent
+		if span := trace.SpanFromContext(r.Ctx); span.IsRecording() {
+			if news.traces == nil {
+				news.traces = map[access.ID][]trace.Span{}
+			}
+			news.traces[r.Place().Zone] = append(news.traces[r.Place().Zone], span)
+		}
+	}
+	s.root.Send(s.herald, news)
+}

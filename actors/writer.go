@@ -1,0 +1,145 @@
+package actors
+
+import (
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"wardn/access"
+	"wardn/persistence"
+)
+
+const (
+	// maxFlushEvents bounds one COPY, and so how long the next event waits.
+	maxFlushEvents = 10_000
+	// Reports wait this long to share a transaction: a little if one of them is
+	// news, and longer if all are routine.
+	newsDelay    = 5 * time.Millisecond
+	routineDelay = 200 * time.Millisecond
+	// failurePause keeps a database that is down from being asked in a loop.
+	failurePause = 500 * time.Millisecond
+	// maxUnsaved bounds the journal entries and progress that wait for a database that is down.
+	maxUnsaved = 100_000
+)
+
+// writer is the write-behind actor. It gathers what all cabinets send, and has
+// one transaction of events and one of reports under way at a time: at once
+// when it is idle, and in large batches in a burst.
+type writer struct {
+	s     *System
+	alarm alarm
+
+	events      []*eventBatch
+	storing     bool
+	eventsAfter time.Time
+	// doors holds the cabinet of each door, which never changes. Only the
+	// transaction that is under way uses it.
+	doors map[access.ID]access.ID
+
+	reports    *reportBatch
+	reportsDue time.Time
+	saving     bool
+
+	drained []*actor.PID
+}
+
+type (
+	// drain is answered once nothing waits to be written.
+	drain        struct{}
+	eventsDone   struct{ err error }
+	reportsSaved struct {
+		batch *reportBatch
+		err   error
+	}
+)
+
+func newWriter(s *System) *writer {
+	return &writer{s: s, doors: map[access.ID]access.ID{}, reports: &reportBatch{}}
+}
+
+func (w *writer) Receive(ctx actor.Context) {
+	now := time.Now()
+	switch msg := ctx.Message().(type) {
+	case *eventBatch:
+		w.events = append(w.events, msg)
+	case *report:
+		w.reports.add(msg)
+		if w.saveBy(now.Add(routineDelay)); msg.news {
+			w.saveBy(now.Add(newsDelay))
+		}
+	case persistence.Progress:
+		w.reports.progress = append(w.reports.progress, msg)
+		w.saveBy(now.Add(newsDelay))
+	case *access.JournalEntry:
+		w.reports.journal = append(w.reports.journal, msg)
+		w.saveBy(now.Add(newsDelay))
+	case eventsDone:
+		if w.storing = false; msg.err != nil {
+			w.s.log.Error("events not stored; their cabinets will send them again", "err", msg.err)
+			w.eventsAfter = now.Add(failurePause)
+		}
+	case reportsSaved:
+		if w.saving = false; msg.err != nil {
+			w.s.log.Error("cabinet reports not stored", "err", msg.err)
+			w.retry(msg, now)
+		}
+	case drain:
+		w.drained = append(w.drained, ctx.Sender())
+	case wake:
+		w.alarm.rang()
+	case *actor.Stopping:
+		w.alarm.stop()
+		return
+	case *actor.Stopped:
+		return
+	}
+	w.write(ctx.Self(), now)
+	if len(w.drained) > 0 && !w.storing && !w.saving && len(w.events) == 0 && w.reportsDue.IsZero() {
+		for _, waiter := range shift(&w.drained, len(w.drained)) {
+			ctx.Send(waiter, drain{})
+		}
+	}
+}
+
+func (w *writer) saveBy(at time.Time) {
+	if w.reportsDue.IsZero() || at.Before(w.reportsDue) {
+		w.reportsDue = at
+	}
+}
+
+// retry keeps what a database that is away could not take. Any other failure
+// would only repeat, and the next heartbeats bring the state again.
+func (w *writer) retry(failed reportsSaved, now time.Time) {
+	if access.IsFault(failed.err, access.FaultUnavailable) {
+		w.reports, w.reportsDue = failed.batch.then(w.reports), now.Add(failurePause)
+	}
+}
+
+func (w *writer) write(self *actor.PID, now time.Time) {
+	switch {
+	case w.storing || len(w.events) == 0:
+	case now.Before(w.eventsAfter):
+		w.alarm.set(w.s, self, w.eventsAfter)
+	default:
+		batches, events := 0, 0
+		for batches < len(w.events) && events < maxFlushEvents {
+			events, batches = events+w.events[batches].count, batches+1
+		}
+		in := &intake{s: w.s, doors: w.doors, batches: shift(&w.events, batches)}
+		w.storing = true
+		w.s.background(self, in.store, func(err error) any {
+			in.answer(err == nil)
+			return eventsDone{err}
+		})
+	}
+
+	switch {
+	case w.saving || w.reportsDue.IsZero():
+	case now.Before(w.reportsDue):
+		w.alarm.set(w.s, self, w.reportsDue)
+	default:
+		batch := w.reports
+		w.reports, w.reportsDue, w.saving = &reportBatch{}, time.Time{}, true
+		w.s.background(self, batch.saver(w.s), func(err error) any { return reportsSaved{batch, err} })
+	}
+}

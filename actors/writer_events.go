@@ -1,0 +1,185 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"wardn/access"
+	"wardn/actors/control/fleet"
+	"wardn/persistence"
+	"wardn/transport/wire"
+)
+
+// eventBatch is consecutive events of one stream, still encoded.
+type eventBatch struct {
+	from *actor.PID
+	who  *access.Enrolment
+	span
+	oldest  uint64
+	events  [][]byte
+	size    int
+	heardAt time.Time
+
+	// decoded has one entry for each event. gap is whether they were left out
+	// because earlier ones are missing.
+	decoded []decodedEvent
+	gap     bool
+}
+
+func (b *eventBatch) key() persistence.Stream {
+	return persistence.Stream{Cabinet: b.who.Cabinet, ID: b.stream}
+}
+
+// LogValue keeps badge numbers out of the log of dead letters.
+func (b *eventBatch) LogValue() slog.Value { return slog.IntValue(b.count) }
+
+// eventsStored answers the oldest open batches of a cabinet. It has no
+// acknowledgements if they could not be stored.
+type eventsStored struct {
+	batches int
+	acks    []*wire.EventAck
+}
+
+// intake stores some batches in one transaction.
+type intake struct {
+	s       *System
+	doors   map[access.ID]access.ID
+	batches []*eventBatch
+
+	known    persistence.Intake
+	moved    map[persistence.Stream]uint64
+	activity []*access.Activity
+	journal  []*access.JournalEntry
+	head     persistence.FeedCursor
+}
+
+func (in *intake) store(ctx context.Context) error {
+	in.known = persistence.Intake{
+		Marks: map[persistence.Stream]uint64{}, Timezones: map[access.ID]string{}, Cabinets: map[access.ID]access.ID{}, Erased: map[access.ID]bool{},
+	}
+	in.moved = map[persistence.Stream]uint64{}
+	for _, batch := range in.batches {
+		in.decode(batch)
+	}
+	_, err := in.s.env.DB.Transact(ctx, nil, func(tx *persistence.Tx) (err error) {
+		if err := tx.BeginIntake(ctx, &in.known); err != nil {
+			return err
+		}
+		for door, cabinet := range in.known.Cabinets {
+			if cabinet != access.None {
+				in.doors[door] = cabinet
+			}
+		}
+		for _, batch := range in.batches {
+			in.accept(tx, batch)
+		}
+		persistence.Journal.InsertAll(tx, in.journal)
+		in.head, err = tx.FinishIntake(ctx, &in.known, in.activity, in.moved)
+		return err
+	})
+	if err != nil && !access.IsFault(err, access.FaultUnavailable) {
+		// The likeliest cause is a month that has no partition yet.
+		return errors.Join(err, in.s.env.DB.AddPartitions(ctx))
+	}
+	return err
+}
+
+// decode reads a batch's events, and notes what has to be looked up for them.
+func (in *intake) decode(batch *eventBatch) {
+	in.known.Marks[batch.key()], in.known.Timezones[batch.who.Zone] = 0, ""
+	batch.decoded = make([]decodedEvent, batch.count)
+	hashKey := in.s.env.HashKey(batch.who.Tenant)
+	var scratch wire.Event
+	for i, encoded := range batch.events {
+		event := &batch.decoded[i]
+		event.decode(batch, batch.first+uint64(i), encoded, &scratch, hashKey)
+		if event.note != nil {
+			continue
+		}
+		if _, cached := in.doors[event.Door]; !cached {
+			in.known.Cabinets[event.Door] = access.None
+		}
+		if event.User != access.None {
+			in.known.Erased[event.User] = false
+		}
+	}
+}
+
+// accept takes the events of a batch that follow its stream's mark without a gap.
+func (in *intake) accept(tx *persistence.Tx, batch *eventBatch) {
+	stream := batch.key()
+	mark := in.known.Marks[stream]
+	if oldest := min(batch.oldest, batch.first); oldest > mark+1 {
+		in.journal = append(in.journal, journalEntry(batch.who, access.LevelError, "events_lost",
+			fmt.Sprintf("Events %d to %d of stream %s are neither in the database nor on the cabinet.", mark+1, oldest-1, batch.stream), access.None, batch.heardAt))
+		mark = oldest - 1
+	}
+	if batch.gap = batch.first > mark+1; !batch.gap {
+		timezone := in.known.Timezones[batch.who.Zone]
+		for ; mark+1-batch.first < uint64(batch.count); mark++ {
+			if timezone != "" { // Otherwise its tenant has been deleted.
+				in.take(tx, batch, mark+1, timezone)
+			}
+		}
+	}
+	if mark != in.known.Marks[stream] {
+		in.known.Marks[stream], in.moved[stream] = mark, mark
+	}
+}
+
+func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, timezone string) {
+	event := &batch.decoded[number-batch.first]
+	if event.note == nil && in.doors[event.Door] != batch.who.Cabinet {
+		event.reject(batch, number, "it names a door that is not this cabinet's")
+	}
+	if event.note != nil {
+		in.journal = append(in.journal, event.note)
+		return
+	}
+	if in.known.Erased[event.User] {
+		event.User, event.Right = access.None, access.None
+	}
+	event.ZoneTimezone = timezone
+	in.activity = append(in.activity, &event.Activity)
+	// A door that was forced and shut again between two heartbeats shows in no report.
+	if alarm, ok := access.DoorAlarms[event.Kind]; ok {
+		place, condition := access.Place{Tenant: event.Tenant, Zone: event.Zone}, access.Condition{Kind: alarm.Kind, Subject: event.Door}
+		tx.RaiseForEvent(*fleet.NewAlert(place, event.Cabinet, condition, alarm.Message, batch.heardAt), event.OccurredAt)
+	}
+}
+
+// answer tells the cabinets' actors, and then the hub, once the transaction has ended.
+func (in *intake) answer(committed bool) {
+	answers := map[*actor.PID]*eventsStored{}
+	for _, batch := range in.batches {
+		in.s.admitted.eventBytes.give(batch.size)
+		answer := answers[batch.from]
+		if answer == nil {
+			answer = &eventsStored{}
+			answers[batch.from] = answer
+		}
+		if answer.batches++; !committed {
+			continue
+		}
+		mark := in.known.Marks[batch.key()]
+		i := slices.IndexFunc(answer.acks, func(ack *wire.EventAck) bool { return wire.ID(ack.Stream) == batch.stream })
+		if i < 0 {
+			i, answer.acks = len(answer.acks), append(answer.acks, &wire.EventAck{Stream: batch.stream[:], Mark: mark})
+		}
+		answer.acks[i].Gap = answer.acks[i].Gap || batch.gap && batch.first+uint64(batch.count) > mark+1
+	}
+	for pid, answer := range answers {
+		in.s.root.Send(pid, answer)
+	}
+	if committed && len(in.activity) > 0 {
+		in.s.meters.eventBatch.Observe(float64(len(in.activity)))
+		in.s.meters.eventLag.Observe(time.Since(in.batches[0].heardAt).Seconds())
+		in.s.tellHub(len(in.activity), &activityStored{in.activity, in.head})
+	}
+}
