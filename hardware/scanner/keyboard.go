@@ -129,6 +129,8 @@ func (k *keyboard) char(key uint16) rune {
 	switch {
 	case k.held[rightAlt] || ctrl && alt:
 		return k.keys[stroke{key, altGr}]
+	case ctrl && (lower == 'j' || lower == 'm'): // How some scanners type LF and CR.
+		return '\n'
 	case ctrl || alt:
 		return 0
 	case shift != (k.caps && unicode.ToUpper(lower) == upper):
