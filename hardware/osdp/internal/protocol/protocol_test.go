@@ -97,6 +97,19 @@ func TestSessionOpensOnlyWhatWasSealedAndOnlyOnce(t *testing.T) {
 	}
 }
 
+func TestASignedReplyMayHaveACommandsBlockType(t *testing.T) {
+	reply := Frame{Reply: true, Security: []byte{blockCommand}, Code: ReplyStatus, Data: []byte{1, 0}, MAC: make([]byte, macSize)}
+	copy(reply.MAC, exampleSession().mac(reply.body()))
+	if got, err := exampleSession().Open(carried(t, reply)); err != nil || !bytes.Equal(got.Data, reply.Data) {
+		t.Errorf("got %X, %v", got.Data, err)
+	}
+	reflected := exampleSession().Seal(Frame{Code: CmdPoll})
+	reflected.Reply = true
+	if _, err := exampleSession().Open(carried(t, reflected)); !errors.Is(err, ErrMAC) {
+		t.Errorf("a command that came back as a reply: %v", err)
+	}
+}
+
 func FuzzFrame(f *testing.F) {
 	for text := range published {
 		f.Add(unhex(text))

@@ -72,12 +72,15 @@ func NewSession(key Key, panel, reader Nonce) *Session {
 
 // Seal encrypts a frame's data and signs the frame.
 func (s *Session) Seal(f Frame) Frame {
-	signed, encrypted := blocks(f)
-	f.Security = []byte{signed}
+	block := byte(blockCommand)
 	if len(f.Data) > 0 {
-		f.Security, f.Data = []byte{encrypted}, pad(f.Data)
+		block, f.Data = blockEncryptedCommand, pad(f.Data)
 		cipher.NewCBCEncrypter(s.enc, s.iv()).CryptBlocks(f.Data, f.Data)
 	}
+	if f.Reply {
+		block++
+	}
+	f.Security = []byte{block}
 	f.MAC = make([]byte, macSize) // The signed length counts the MAC.
 	s.chain = s.mac(f.body())
 	copy(f.MAC, s.chain)
@@ -86,15 +89,16 @@ func (s *Session) Seal(f Frame) Frame {
 
 // Open checks a parsed frame's signature, and decrypts its data.
 func (s *Session) Open(f Frame) (Frame, error) {
-	signed, encrypted := blocks(f)
-	if f.Block() != signed && f.Block() != encrypted {
+	// Some readers label a reply with a command's block type. That is harmless,
+	// since the MAC covers the bit that says which way a frame goes.
+	if f.Block() < blockCommand || f.Block() > blockEncryptedCommand+1 {
 		return Frame{}, ErrUnsigned
 	}
 	mac := s.mac(f.signed)
 	if subtle.ConstantTimeCompare(mac[:macSize], f.MAC) != 1 {
 		return Frame{}, ErrMAC
 	}
-	if f.Block() == encrypted && len(f.Data) > 0 {
+	if f.Block() >= blockEncryptedCommand && len(f.Data) > 0 {
 		if len(f.Data)%aes.BlockSize != 0 {
 			return Frame{}, ErrPadding
 		}
@@ -107,13 +111,6 @@ func (s *Session) Open(f Frame) (Frame, error) {
 	}
 	s.chain = mac
 	return f, nil
-}
-
-func blocks(f Frame) (signed, encrypted byte) {
-	if f.Reply {
-		return blockCommand + 1, blockEncryptedCommand + 1
-	}
-	return blockCommand, blockEncryptedCommand
 }
 
 func (s *Session) iv() []byte {
