@@ -1,0 +1,104 @@
+package measure
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// clockTick is the unit of CPU time in /proc, on every Linux.
+const clockTick = 10 * time.Millisecond
+
+// Usage is what one program consumed while wardn was being measured.
+type Usage struct {
+	Name       string  `json:"name"`
+	CPUSeconds float64 `json:"cpuSeconds"`
+	PeakMiB    float64 `json:"peakMiB"`
+}
+
+// Meter adds up the usage of the generator and, if it is local, of the server
+// and its PostgreSQL. The zero value meters the generator alone.
+type Meter struct {
+	// Server is the process id of wardn, whose descendants are PostgreSQL.
+	Server int
+	total  [3]Usage
+}
+
+// During runs work, and adds what was consumed meanwhile.
+func (m *Meter) During(work func() error) error {
+	before := m.read()
+	err := work()
+	for i, now := range m.read() {
+		total := &m.total[i]
+		total.Name, total.PeakMiB = now.Name, max(total.PeakMiB, now.PeakMiB)
+		total.CPUSeconds += now.CPUSeconds - before[i].CPUSeconds
+	}
+	return err
+}
+
+// Usage returns the totals: the generator's, then wardn's and PostgreSQL's.
+func (m *Meter) Usage() []Usage {
+	if m.Server == 0 {
+		return m.total[:1]
+	}
+	return m.total[:]
+}
+
+func (m *Meter) read() (now [3]Usage) {
+	own := func(name string, pid int) Usage {
+		return Usage{name, readStat(pid).own.Seconds(), ProcValue(pid, "status", "VmHWM") / 1024}
+	}
+	now[0] = own("wardn-bench", os.Getpid())
+	if m.Server == 0 {
+		return now
+	}
+	now[1], now[2].Name = own("wardn", m.Server), "PostgreSQL"
+	children := map[int][]stat{}
+	entries, _ := os.ReadDir("/proc") // Without /proc all figures are zero.
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			s := readStat(pid)
+			children[s.parent] = append(children[s.parent], s)
+		}
+	}
+	// PostgreSQL's processes share their buffers, so their own peaks do not add
+	// up. Their proportional sizes do.
+	for family := children[m.Server]; len(family) > 0; family = append(family[1:], children[family[0].pid]...) {
+		now[2].CPUSeconds += (family[0].own + family[0].reaped).Seconds()
+		now[2].PeakMiB += ProcValue(family[0].pid, "smaps_rollup", "Pss") / 1024
+	}
+	return now
+}
+
+type stat struct {
+	pid, parent int
+	// reaped is the CPU time of the children that have ended.
+	own, reaped time.Duration
+}
+
+func readStat(pid int) stat {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // The process may have ended.
+	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	if len(fields) < 15 {
+		return stat{pid: pid}
+	}
+	field := func(i int) int {
+		n, _ := strconv.Atoi(fields[i])
+		return n
+	}
+	return stat{pid, field(1), time.Duration(field(11)+field(12)) * clockTick, time.Duration(field(13)+field(14)) * clockTick}
+}
+
+// ProcValue returns the number after a name in one of a process's files in
+// /proc, or 0 if there is none.
+func ProcValue(pid int, file, name string) (value float64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
+	for line := range strings.Lines(string(text)) {
+		if rest, ok := strings.CutPrefix(line, name+":"); ok {
+			value, _ = strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(rest), " kB"), 64)
+		}
+	}
+	return value
+}

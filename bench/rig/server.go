@@ -1,0 +1,251 @@
+// Package rig sets up what a scenario drives: a server, tenants, and cabinets.
+//
+// # Guarantees
+//
+//   - It reaches a server only as users do: by REST, and by MQTT with mutual TLS.
+//   - On someone else's server it works in tenants of its own, which
+//     [Server.Close] removes. Its own server leaves no process and no file behind.
+//   - An estate's shape depends only on its seed and its size.
+package rig
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"wardn/persistence/private"
+)
+
+const (
+	// patience bounds every wait in which nothing moves.
+	patience = time.Minute
+	// NoLimit is a rate limit that no run reaches.
+	NoLimit = 100_000_000
+	// AdminEmail is the administrator of a server that the rig starts.
+	AdminEmail = "admin@bench.example"
+	logTail    = 2048
+)
+
+var limits = []string{
+	"RATE_LIMIT_MAX", "WS_HANDSHAKE_LIMIT", "ENROLMENT_LIMIT", "LOGIN_LIMIT",
+	"ACCOUNT_READ_LIMIT", "ACCOUNT_CHANGE_LIMIT", "BULK_LIMIT", "REVOCATION_LIMIT",
+}
+
+// Target says which server to drive.
+type Target struct {
+	Wardn    string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_WARDN" help:"The wardn program to start (default: the one beside this program)."`
+	Server   string `placeholder:"URL" env:"WARDN_BENCH_SERVER" help:"Drive this deployment instead, in tenants that are removed afterwards. Baselines are skipped."`
+	Token    string `env:"WARDN_BENCH_TOKEN" help:"An administrator's token for --server."`
+	Email    string `env:"WARDN_BENCH_EMAIL" help:"An administrator's email for --server, in place of --token."`
+	Password string `env:"WARDN_BENCH_PASSWORD" help:"The password that goes with --email."`
+}
+
+// Server is a wardn that the rig is signed in to.
+type Server struct {
+	*API
+	Admin Caller
+	// Password is the administrator's, on a server that the rig started.
+	Password string
+	// PID is 0, and DatabaseURL empty, for someone else's server. The URL is
+	// that of the tables' owner.
+	PID         int
+	DatabaseURL string
+
+	dir     string
+	process *exec.Cmd
+	exited  chan struct{}
+	// signedIn is set if the administrator's token is the rig's to end.
+	signedIn bool
+
+	mu      sync.Mutex
+	tenants map[uuid.UUID]string
+}
+
+// Open signs in to the target's deployment, or starts a server with raised rate limits.
+func (t Target) Open(ctx context.Context) (*Server, error) {
+	if t.Server == "" {
+		var env []string
+		for _, name := range limits {
+			env = append(env, fmt.Sprintf("%s=%d", name, NoLimit))
+		}
+		return t.Start(ctx, env...)
+	}
+	if t.Token == "" && (t.Email == "" || t.Password == "") {
+		return nil, errors.New("--server needs an administrator's --token, or --email and --password")
+	}
+	api, err := NewAPI(t.Server, nil)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{API: api, Admin: Bearer(t.Token), tenants: map[uuid.UUID]string{}}
+	if t.Token == "" {
+		answer, err := api.Send(ctx, Caller{}, "POST", "/auth/login", Object{"email": t.Email, "password": t.Password, "deviceName": "wardn-bench"})
+		if err != nil {
+			return nil, err
+		}
+		s.Admin, s.signedIn = Bearer(answer.Get("token").Str), true
+	}
+	// Nothing is made with credentials that could not remove it again.
+	me, err := api.Send(ctx, s.Admin, "GET", "/me", nil)
+	if err == nil && me.Get("role").Str != "admin" {
+		err = errors.New("--server needs an administrator, since only one may remove the tenants afterwards")
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// Start starts a throw-away server with production settings, and these besides.
+func (t Target) Start(ctx context.Context, env ...string) (*Server, error) {
+	program, err := t.program()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "wardn-bench-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{dir: dir, exited: make(chan struct{}), Password: rand.Text(), tenants: map[uuid.UUID]string{}}
+	if err := s.start(ctx, program, env); err != nil {
+		return nil, errors.Join(fmt.Errorf("start %s: %w", program, err), s.Close())
+	}
+	return s, nil
+}
+
+func (t Target) program() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	program := cmp.Or(t.Wardn, filepath.Join(filepath.Dir(self), "wardn"))
+	if _, err := os.Stat(program); err != nil {
+		return "", fmt.Errorf("find the server (run make build, or give --wardn): %w", err)
+	}
+	return program, nil
+}
+
+func (s *Server) start(ctx context.Context, program string, env []string) error {
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	data := filepath.Join(s.dir, "data")
+	cmd := exec.Command(program, "serve", "--data", data, "--listen", "127.0.0.1:0", "--mqtt-listen", "127.0.0.1:0")
+	cmd.Env, cmd.Stderr = append(inherited(), env...), log
+	// In a group of its own, it outlives a Ctrl-C until it is stopped in order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s.process, s.PID = cmd, cmd.Process.Pid
+	var address, token string
+	announced := make(chan struct{})
+	go func() {
+		defer close(s.exited)
+		if address, token = readAnnouncement(stdout); address != "" && token != "" {
+			close(announced)
+		}
+		_, _ = io.Copy(io.Discard, stdout)
+		_ = cmd.Wait() // Close reads the state.
+	}()
+	select {
+	case <-announced:
+	case <-s.exited:
+		return errors.New("it ended before it was ready")
+	case <-time.After(patience):
+		return fmt.Errorf("it was not ready within %v", patience)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.DatabaseURL, _ = private.URLs(filepath.Join(data, "postgres"))
+	if s.API, err = NewAPI(address, nil); err != nil {
+		return err
+	}
+	answer, err := s.Send(ctx, Caller{}, "POST", "/auth/setup", Object{"token": token, "email": AdminEmail, "password": s.Password})
+	s.Admin = Bearer(answer.Get("token").Str)
+	return err
+}
+
+// inherited is the environment without the settings that would lead a
+// throw-away server to a real database, broker, bucket or realm.
+func inherited() (env []string) {
+	for _, setting := range os.Environ() {
+		name, _, _ := strings.Cut(setting, "=")
+		if !strings.HasSuffix(name, "_URL") && !strings.HasPrefix(name, "S3_") && !strings.HasPrefix(name, "OIDC_") {
+			env = append(env, setting)
+		}
+	}
+	return env
+}
+
+func readAnnouncement(stdout io.Reader) (address, token string) {
+	for lines := bufio.NewScanner(stdout); (address == "" || token == "") && lines.Scan(); {
+		if _, rest, ok := strings.Cut(lines.Text(), "wardn is listening on "); ok {
+			address = strings.TrimSpace(rest)
+		}
+		if _, rest, ok := strings.Cut(lines.Text(), "/setup#token="); ok {
+			token = strings.TrimSpace(rest)
+		}
+	}
+	return address, token
+}
+
+// Close removes what the rig made, also after its context has ended.
+func (s *Server) Close() error {
+	if s.dir != "" {
+		return errors.Join(s.stop(), os.RemoveAll(s.dir))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
+	defer cancel()
+	var errs []error
+	for id, name := range s.tenants {
+		if _, err := s.Send(ctx, s.Admin, "DELETE", fmt.Sprintf("/tenants/%s?confirm=%s", id, name), nil); err != nil {
+			errs = append(errs, fmt.Errorf("remove the tenant %s: %w", name, err))
+		}
+	}
+	if s.signedIn {
+		_, err := s.Send(ctx, s.Admin, "POST", "/auth/logout", nil)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Server) stop() error {
+	if s.process == nil {
+		return nil
+	}
+	if s.API != nil {
+		s.client.CloseIdleConnections()
+	}
+	_ = s.process.Process.Signal(syscall.SIGTERM) // It may have ended already.
+	select {
+	case <-s.exited:
+	case <-time.After(patience):
+		_ = s.process.Process.Kill()
+		<-s.exited
+	}
+	if s.process.ProcessState.Success() {
+		return nil
+	}
+	log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
+	return fmt.Errorf("wardn ended with %v, and its log with:\n%s", s.process.ProcessState, log[max(len(log)-logTail, 0):])
+}

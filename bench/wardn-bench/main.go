@@ -1,0 +1,56 @@
+// Command wardn-bench puts load on wardn, compares it with baselines, and checks
+// that nothing was lost.
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"wardn/bench"
+	"wardn/bench/measure"
+)
+
+type options struct {
+	JSON bool `help:"End with one line of JSON that holds the figures."`
+
+	Ingest    bench.Ingest    `cmd:"" help:"Events committed a second, beside a bare COPY, and the latency to their acknowledgement."`
+	Provision bench.Provision `cmd:"" help:"Rights committed a second, in one tenant and over many, beside plain SQL."`
+	Propagate bench.Propagate `cmd:"" help:"The time from sending a right to its cabinets' confirmation, by default at 200 a second."`
+	Decide    bench.Decide    `cmd:"" help:"One cabinet's decisions, memory and start, with a very large zone."`
+}
+
+// scenario is what each command is. It may return a report along with an error.
+type scenario interface {
+	Measure(context.Context, *measure.Progress) (*measure.Report, error)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	var opts options
+	parser := kong.Must(&opts, kong.Name("wardn-bench"), kong.Writers(stdout, stderr),
+		kong.Description("Puts load on wardn and checks the result. Without --server it starts a throw-away server of its own."))
+	command, err := parser.Parse(args)
+	if err != nil {
+		return errors.Join(err, errors.New("run wardn-bench --help for the scenarios and their flags"))
+	}
+	report, err := command.Selected().Target.Addr().Interface().(scenario).Measure(ctx, measure.NewProgress(stderr))
+	if report == nil {
+		return err
+	}
+	return errors.Join(err, report.Print(stdout, opts.JSON), report.Err())
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the program without waiting for it to clean up.
+	context.AfterFunc(ctx, stop)
+	if err := run(ctx, os.Args[1:], os.Stdout, os.Stderr); err != nil {
+		_, _ = io.WriteString(os.Stderr, "wardn-bench: "+err.Error()+"\n")
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,74 @@
+package baseline
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"wardn/access"
+	"wardn/persistence"
+)
+
+// copyBatch is large enough for a commit's cost to vanish.
+const copyBatch = 20_000
+
+// Copier writes activity with COPY, on one connection.
+type Copier struct {
+	conn *pgx.Conn
+	// position stays below zero, where the feed never looks.
+	position int64
+}
+
+// NewCopier connects to a database that has this month's partition.
+func NewCopier(ctx context.Context, url string) (*Copier, error) {
+	conn, err := connect(ctx, url)
+	return &Copier{conn: conn, position: math.MinInt64}, err
+}
+
+// Close disconnects.
+func (c *Copier) Close() { c.conn.Close(context.Background()) }
+
+// Copy stores events, and returns how many it committed and the time that took,
+// without the time to produce them. Each is stored under the shadows of its ids,
+// so it loads the indexes as the original would, and no query of wardn finds it.
+func (c *Copier) Copy(ctx context.Context, events iter.Seq[Activity]) (stored int64, took time.Duration, err error) {
+	rows := make([][]any, 0, copyBatch)
+	flush := func() error {
+		began := time.Now()
+		n, err := c.conn.CopyFrom(ctx, pgx.Identifier{"activity"}, persistence.ActivityColumns, pgx.CopyFromRows(rows))
+		if err != nil {
+			return fmt.Errorf("copy activity: %w", err)
+		}
+		stored, took, rows = stored+n, took+time.Since(began), rows[:0]
+		return nil
+	}
+	for event := range events {
+		c.position++
+		event.Position, event.ReceivedAt = c.position, time.Now()
+		row := persistence.ActivityValues(make([]any, 0, len(persistence.ActivityColumns)), &event)
+		for i, value := range row {
+			if id, ok := value.(access.ID); ok {
+				row[i] = binary(shadow(id))
+			}
+		}
+		if rows = append(rows, row); len(rows) == copyBatch {
+			if err := flush(); err != nil {
+				return stored, took, err
+			}
+		}
+	}
+	err = flush()
+	return stored, took, err
+}
+
+// shadow returns an id that nothing has, and that keeps the order of ids.
+func shadow(id access.ID) access.ID {
+	if id != access.None {
+		id[0] ^= 0x80
+	}
+	return id
+}
