@@ -66,7 +66,7 @@ func (p *Propagate) run(ctx context.Context, r *run) error {
 			terms.To = post.send(call, b.zone)
 			_, _, err := clients[worker](b.zone, terms)
 			if call.Measured {
-				answered.Add(time.Since(call.Due))
+				answered.Since(call.Due)
 			}
 			return err
 		})

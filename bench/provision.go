@@ -150,7 +150,7 @@ func (p *Provision) atRate(ctx context.Context, r *run, l *layout, ours *contend
 		return pace.RunOn(ctx, p.Clients, func(worker int, call measure.Call) error {
 			err := ours.call(worker)
 			if call.Measured {
-				l.latency.Add(time.Since(call.Due))
+				l.latency.Since(call.Due)
 			}
 			return err
 		})

@@ -37,6 +37,9 @@ func (l *Latency) Add(d time.Duration) {
 	_ = l.histogram().RecordValue(min(max(d, time.Microsecond), longest).Microseconds()) // It is in range.
 }
 
+// Since records the time since a call was due.
+func (l *Latency) Since(due time.Time) { l.Add(time.Since(due)) }
+
 // Count counts the durations.
 func (l *Latency) Count() int64 {
 	l.mu.Lock()

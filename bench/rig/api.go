@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -36,6 +37,9 @@ func Bearer(token string) Caller { return Caller{"Authorization", "Bearer " + to
 
 // Key returns the caller that an API key stands for.
 func Key(key string) Caller { return Caller{"X-API-Key", key} }
+
+// Header returns the header that presents the credential.
+func (c Caller) Header() http.Header { return http.Header{c.header: {c.value}} }
 
 // API is a client of one server. It is safe for concurrent use.
 type API struct {

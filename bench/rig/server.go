@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,9 +45,23 @@ var limits = []string{
 	"ACCOUNT_READ_LIMIT", "ACCOUNT_CHANGE_LIMIT", "BULK_LIMIT", "REVOCATION_LIMIT",
 }
 
+// Program says which wardn to start.
+type Program struct {
+	Wardn string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_WARDN" help:"The wardn program to start (default: the one beside this program)."`
+}
+
+// Settings say how a throw-away server differs from the usual one.
+type Settings struct {
+	// DefaultLimits leaves the rate limits as they are in production.
+	DefaultLimits bool
+	// KeysOf is a server whose secret files it starts with, so that each can read
+	// the other's cursors.
+	KeysOf *Server
+}
+
 // Target says which server to drive.
 type Target struct {
-	Wardn    string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_WARDN" help:"The wardn program to start (default: the one beside this program)."`
+	Program  `embed:""`
 	Server   string `placeholder:"URL" env:"WARDN_BENCH_SERVER" help:"Drive this deployment instead, in tenants that are removed afterwards. Baselines are skipped."`
 	Token    string `env:"WARDN_BENCH_TOKEN" help:"An administrator's token for --server."`
 	Email    string `env:"WARDN_BENCH_EMAIL" help:"An administrator's email for --server, in place of --token."`
@@ -77,11 +92,7 @@ type Server struct {
 // Open signs in to the target's deployment, or starts a server with raised rate limits.
 func (t Target) Open(ctx context.Context) (*Server, error) {
 	if t.Server == "" {
-		var env []string
-		for _, name := range limits {
-			env = append(env, fmt.Sprintf("%s=%d", name, NoLimit))
-		}
-		return t.Start(ctx, env...)
+		return t.Start(ctx, Settings{})
 	}
 	if t.Token == "" && (t.Email == "" || t.Password == "") {
 		return nil, errors.New("--server needs an administrator's --token, or --email and --password")
@@ -109,9 +120,9 @@ func (t Target) Open(ctx context.Context) (*Server, error) {
 	return s, nil
 }
 
-// Start starts a throw-away server with production settings, and these besides.
-func (t Target) Start(ctx context.Context, env ...string) (*Server, error) {
-	program, err := t.program()
+// Start starts a throw-away server with production settings but for its rate limits.
+func (p Program) Start(ctx context.Context, settings Settings) (*Server, error) {
+	program, err := p.path()
 	if err != nil {
 		return nil, err
 	}
@@ -120,33 +131,43 @@ func (t Target) Start(ctx context.Context, env ...string) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{dir: dir, exited: make(chan struct{}), Password: rand.Text(), tenants: map[uuid.UUID]string{}}
-	if err := s.start(ctx, program, env); err != nil {
+	if err := s.start(ctx, program, settings); err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", program, err), s.Close())
 	}
 	return s, nil
 }
 
-func (t Target) program() (string, error) {
+func (p Program) path() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
-	program := cmp.Or(t.Wardn, filepath.Join(filepath.Dir(self), "wardn"))
+	program := cmp.Or(p.Wardn, filepath.Join(filepath.Dir(self), "wardn"))
 	if _, err := os.Stat(program); err != nil {
 		return "", fmt.Errorf("find the server (run make build, or give --wardn): %w", err)
 	}
 	return program, nil
 }
 
-func (s *Server) start(ctx context.Context, program string, env []string) error {
+func (s *Server) start(ctx context.Context, program string, settings Settings) error {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	if err != nil {
 		return err
 	}
 	defer log.Close()
 	data := filepath.Join(s.dir, "data")
+	if other := settings.KeysOf; other != nil {
+		if err := copyKeys(filepath.Join(other.dir, "data"), data); err != nil {
+			return err
+		}
+	}
 	cmd := exec.Command(program, "serve", "--data", data, "--listen", "127.0.0.1:0", "--mqtt-listen", "127.0.0.1:0")
-	cmd.Env, cmd.Stderr = append(inherited(), env...), log
+	cmd.Env, cmd.Stderr = inherited(), log
+	if !settings.DefaultLimits {
+		for _, name := range limits {
+			cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d", name, NoLimit))
+		}
+	}
 	// In a group of its own, it outlives a Ctrl-C until it is stopped in order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	stdout, err := cmd.StdoutPipe()
@@ -183,6 +204,24 @@ func (s *Server) start(ctx context.Context, program string, env []string) error 
 	answer, err := s.Send(ctx, Caller{}, "POST", "/auth/setup", Object{"token": token, "email": AdminEmail, "password": s.Password})
 	s.Admin = Bearer(answer.Get("token").Str)
 	return err
+}
+
+// copyKeys copies the secret files of one data folder to another, as private as they were.
+func copyKeys(from, to string) error {
+	from, to = filepath.Join(from, "keys"), filepath.Join(to, "keys")
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.IsDir() {
+			return os.MkdirAll(filepath.Join(to, name), 0o700)
+		}
+		content, err := os.ReadFile(filepath.Join(from, name))
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(filepath.Join(to, name), content, 0o600)
+	})
 }
 
 // inherited is the environment without the settings that would lead a

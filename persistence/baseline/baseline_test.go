@@ -97,8 +97,8 @@ func TestFillIsConsistent(t *testing.T) {
 	if len(fleet) != e.size.Cabinets || fleet[0].ID != e.Cabinet || !fleet[0].Online || !fleet[0].InSync() {
 		t.Errorf("the fleet has %d cabinets, and the first is %+v", len(fleet), fleet[0])
 	}
-	right, err := persistence.Rights.Get(t.Context(), e.db, access.KeyScope{Tenant: e.Tenant}, e.Right)
-	if err != nil || right.User != e.User || right.Zone != e.Zone || right.ExternalID != e.ExternalID {
+	right, err := persistence.Rights.Find(t.Context(), e.db, access.KeyScope{Tenant: e.Tenant}, persistence.WithExternalID(e.ExternalID))
+	if right == nil || right.User != e.User || right.Zone != e.Zone {
 		t.Errorf("the sample right is %+v: %v", right, err)
 	}
 }

@@ -44,8 +44,10 @@ func SizeOf(scale float64) Size {
 // half of all rows, and the cabinet and the user each have about a tenth of the
 // history, so what lies behind each of them grows with the estate.
 type Sample struct {
-	Tenant, Zone, Cabinet, Door, Reader, Group, User, Right, Operation, Alert, Requester access.ID
-	CabinetName, SiteID, SubjectID, ExternalID, Firmware                                 string
+	Tenant, Zone, Cabinet, Door, User access.ID
+	// OrdinaryUser has about as much history in an estate of any size.
+	OrdinaryUser                            access.ID
+	SiteID, SubjectID, ExternalID, Firmware string
 }
 
 // Fill writes an estate into a database that has no activity yet, as the owner

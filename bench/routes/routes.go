@@ -1,0 +1,249 @@
+// Package routes is the scenario that times every route of the API, on a small
+// estate and on one with 100 times the rows.
+//
+// # Guarantees
+//
+//   - Every operation in the server's OpenAPI document gets a figure, or the run
+//     fails and names it. A read needs no code here unless it has a new parameter.
+//   - The estates take turns, one request at a time, so a disturbance hits both.
+//     A page is asked for with as many items as the small estate can give.
+//   - A route's figure is that of its worst variant, which is chosen on one set
+//     of samples and measured on another, so that chance does not inflate it.
+package routes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"wardn/bench/measure"
+	"wardn/bench/rig"
+	"wardn/persistence/baseline"
+)
+
+// growth is how many times the rows of the small estate the large one has.
+const growth = 100
+
+// Scenario is the flags of the scenario.
+type Scenario struct {
+	rig.Program `embed:""`
+
+	Scale     float64       `default:"1" help:"Size of both estates: at 1 the large one has 5 million events and 1 million rights."`
+	Duration  time.Duration `default:"3m" help:"About how long to measure for, without filling the estates."`
+	FloodRate float64       `default:"2000" help:"Wrong keys and passwords a second, during the flood."`
+	All       bool          `help:"Also list every variant of every read."`
+}
+
+// Validate refuses flags that make no run.
+func (s *Scenario) Validate() error {
+	if !(s.Scale > 0 && s.Scale <= 100) || s.Duration <= 0 || !(s.FloodRate > 0 && s.FloodRate <= 1e6) {
+		return errors.New("--scale must be above 0 and at most 100, --flood-rate above 0 and at most 1,000,000, and --duration above zero")
+	}
+	return nil
+}
+
+// Measure runs the scenario.
+func (s *Scenario) Measure(ctx context.Context, progress *measure.Progress) (*measure.Report, error) {
+	report := measure.NewReport("routes")
+	if err := s.compare(ctx, progress, report); err != nil {
+		return nil, err
+	}
+	return report, s.flood(ctx, progress, report)
+}
+
+func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, report *measure.Report) (err error) {
+	var sites pair[*site]
+	var settings rig.Settings
+	for i := range sites {
+		progress.Say("Starting wardn and PostgreSQL for the %v estate", estateNames[i])
+		server, failure := s.Start(ctx, settings)
+		if failure != nil {
+			return failure
+		}
+		sites[i], settings.KeysOf = &site{Server: server}, server
+		defer func() { err = errors.Join(err, sites[i].close()) }()
+	}
+	reads, writes, err := readDocument(ctx, sites[small].API)
+	if err != nil {
+		return err
+	}
+	until := time.Now()
+	for i, scale := range []float64{s.Scale, s.Scale * growth} {
+		if err := sites[i].fill(ctx, baseline.SizeOf(scale), until, estateNames[i], progress); err != nil {
+			return err
+		}
+	}
+
+	progress.Say("Finding the variants and last pages of %v reads", len(reads))
+	var variants []*variant
+	for _, op := range reads {
+		found, err := readVariants(ctx, sites, op)
+		if err != nil {
+			return fmt.Errorf("%s: %w", op, err)
+		}
+		variants = append(variants, found...)
+	}
+	meter := measure.Meter{Server: sites[large].PID}
+	var worstReads, changes []*variant
+	err = meter.During(func() (err error) {
+		progress.Say("Timing %v variants", len(variants))
+		if err := sample(ctx, sites, variants, s.Duration*4/10, progress); err != nil {
+			return err
+		}
+		worstReads = worstOfEach(variants)
+		progress.Say("Timing the worst of each read again")
+		if err := sample(ctx, sites, worstReads, s.Duration*3/10, progress); err != nil {
+			return err
+		}
+		// Writes come last, since they add rows.
+		progress.Say("Timing %v writes", len(writes))
+		if changes, err = writeVariants(ctx, sites, writes); err != nil {
+			return err
+		}
+		// Each has its own share of the time, so that slow hashes cost the others no samples.
+		for i := range changes {
+			if err := sample(ctx, sites, changes[i:i+1], s.Duration*2/10/time.Duration(len(changes)), progress); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+
+	if s.All {
+		tabulate(report, "Every variant", variants)
+	}
+	report.Figures["routes"] = slices.Concat(tabulate(report, "Reads", worstReads), tabulate(report, "Writes, sockets and updates", changes))
+	worst := worstReads[0].figure()
+	report.Figures["ratio"], report.Figures["p50Ms"], report.Figures["p99Ms"] = 1/worst.Slowdown, worst.P50Ms[large], worst.P99Ms[large]
+	var tally measure.Tally
+	for _, v := range slices.Concat(variants, worstReads, changes) {
+		tally.Add(measure.Tally{Checked: int(v.latency[small].Count() + v.latency[large].Count()), Wrong: v.wrong})
+		if v.wrong > 0 {
+			report.Note("%s as %s (%s) answered with another number of items than before.", v.route, v.caller, v.name)
+		}
+	}
+	report.Usage(&meter, tally.Checked/len(sites), "request")
+	report.Note("%d routes in %d variants. The processes are those of the large estate, which has %d events and %d rights.",
+		len(reads)+len(writes), len(variants)+len(changes), sites[large].size.Events, sites[large].size.Rights)
+	report.Check(tally, "answers")
+	return nil
+}
+
+// pair holds something of each estate.
+type pair[T any] [2]T
+
+const small, large = 0, 1
+
+var estateNames = pair[string]{"small", "large"}
+
+// variant is one way to call a route.
+type variant struct {
+	route  operation
+	caller role
+	name   string
+	// request returns the next request for an estate. Its own time is not counted.
+	request func(ctx context.Context, estate int) (call, error)
+	latency pair[measure.Latency]
+	wrong   int
+}
+
+// call is a request, and what its answer must be.
+type call struct {
+	rig.Request
+	// refusal is the status of a route of which only the refusal can be repeated.
+	refusal int
+	// socket is set for a WebSocket, which is timed until its first message.
+	socket bool
+	// items is the length of a page, or nil for any answer.
+	items *int
+}
+
+func (v *variant) time(ctx context.Context, s *site, estate int, answer *rig.Answer) error {
+	c, err := v.request(ctx, estate)
+	if err == nil {
+		err = s.perform(c, answer)
+	}
+	if err != nil {
+		return fmt.Errorf("%s as %s, on the %s estate: %w", v.route, v.caller, estateNames[estate], err)
+	}
+	v.latency[estate].Add(answer.Took)
+	if c.items != nil && int(answer.Get("items.#").Int()) != *c.items {
+		v.wrong++
+	}
+	return ctx.Err()
+}
+
+// sample goes round some variants for a while, and at least once.
+func sample(ctx context.Context, sites pair[*site], variants []*variant, duration time.Duration, progress *measure.Progress) error {
+	defer progress.Watch("samples of each", variants[0].latency[large].Count)()
+	var answer rig.Answer
+	for pass, end := 0, time.Now().Add(duration); pass == 0 || time.Now().Before(end); pass++ {
+		for _, v := range variants {
+			for turn := range sites {
+				estate := (pass + turn) % len(sites)
+				if err := v.time(ctx, sites[estate], estate, &answer); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (v *variant) slowdown(percentile float64) float64 {
+	return v.latency[large].Ms(percentile) / v.latency[small].Ms(percentile)
+}
+
+// worstOfEach returns, without its samples, the worst variant of each route for
+// each caller. It goes by the median, which a few samples already give.
+func worstOfEach(variants []*variant) []*variant {
+	worst := map[string]*variant{}
+	for _, v := range variants {
+		if key := fmt.Sprint(v.route, v.caller); worst[key] == nil || v.slowdown(50) > worst[key].slowdown(50) {
+			worst[key] = v
+		}
+	}
+	var fresh []*variant
+	for _, key := range slices.Sorted(maps.Keys(worst)) {
+		v := worst[key]
+		fresh = append(fresh, &variant{route: v.route, caller: v.caller, name: v.name, request: v.request})
+	}
+	return fresh
+}
+
+// figure is one row of the result. Each pair is the small estate's and the large one's.
+type figure struct {
+	Route   string        `json:"route"`
+	Caller  role          `json:"caller"`
+	Variant string        `json:"variant,omitempty"`
+	P50Ms   pair[float64] `json:"p50Ms"`
+	P99Ms   pair[float64] `json:"p99Ms"`
+	// Slowdown is the large estate's p99 over the small one's.
+	Slowdown float64 `json:"slowdown"`
+}
+
+func (v *variant) figure() figure {
+	both := func(percentile float64) pair[float64] {
+		return pair[float64]{v.latency[small].Ms(percentile), v.latency[large].Ms(percentile)}
+	}
+	return figure{v.route.String(), v.caller, v.name, both(50), both(99), v.slowdown(99)}
+}
+
+// tabulate sorts some variants, worst first, and reports them.
+func tabulate(report *measure.Report, title string, variants []*variant) (figures []figure) {
+	slices.SortStableFunc(variants, func(a, b *variant) int { return cmp.Compare(b.slowdown(99), a.slowdown(99)) })
+	table := report.Table(title, "As", "p99 slower", "p50 slower", "Small p50 ms", "p99 ms", "Large p50 ms", "p99 ms", "Samples", "Variant")
+	for _, v := range variants {
+		f := v.figure()
+		table.Row(f.Route, f.Caller, f.Slowdown, v.slowdown(50), f.P50Ms[small], f.P99Ms[small], f.P50Ms[large], f.P99Ms[large], v.latency[large].Count(), f.Variant)
+		figures = append(figures, f)
+	}
+	return figures
+}
