@@ -35,6 +35,11 @@ type Door struct {
 	CreatedAt                  time.Time
 }
 
+// NewDoor returns a door with the usual settings.
+func NewDoor(cabinet ID, name string) Door {
+	return Door{ID: NewID(), Cabinet: cabinet, Name: name, Mode: ModeNormal, StrikeSeconds: 5, HeldSeconds: 30}
+}
+
 // Reader is where credentials are presented for a door.
 type Reader struct {
 	ID, Tenant, Zone, Door ID

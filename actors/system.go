@@ -17,6 +17,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -59,11 +60,12 @@ type System struct {
 	logReaders chan struct{}
 }
 
-// Start starts the actors, sets env.Actors, and begins to hear cabinets.
+// Start starts the actors, sets env.Actors, and begins to hear cabinets. It
+// takes over the pipe, and closes it if it fails.
 func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Framer) (*System, error) {
 	head, err := env.DB.FeedHead(ctx)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, pipe.Close())
 	}
 	s := &System{env: env, log: env.Log, pipe: pipe, framer: framer, logReaders: make(chan struct{}, 3)}
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -82,11 +84,14 @@ func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Fr
 	s.writer = s.spawn("writer", same(newWriter(s)))
 	env.Actors = s
 
-	if err := pipe.Start(ctx, receiver{s}); err != nil {
+	if err = pipe.Start(ctx, receiver{s}); err == nil {
+		err = s.callRoll(ctx)
+	}
+	if err != nil {
 		s.Stop()
 		return nil, err
 	}
-	return s, s.callRoll(ctx)
+	return s, nil
 }
 
 // Stop stops hearing cabinets, stores what has been heard, and ends the actors.

@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -72,10 +73,40 @@ func Fleet(ctx context.Context, src Source, scope access.Scope, page Page, filte
 	}, sql, s.args...)
 }
 
+// FleetRow returns one cabinet in scope with its state, or [access.NotFound].
+func FleetRow(ctx context.Context, src Source, scope access.Scope, cabinet access.ID) (access.FleetRow, error) {
+	rows, err := Fleet(ctx, src, scope, Page{}, WithID(cabinet))
+	if len(rows) == 0 {
+		return access.FleetRow{}, cmp.Or(err, access.NotFound(Cabinets.noun, cabinet))
+	}
+	return rows[0], nil
+}
+
+// DoorStates returns what those of some cabinets that are online last said of their doors.
+func DoorStates(ctx context.Context, src Source, scope access.Scope, cabinets []access.ID) (map[access.ID][]access.DoorState, error) {
+	s := Cabinets.selection(scope, []Filter{WithIDs(cabinets), InState(StateOnline)})
+	sql := s.sql("id, s.telemetry->'doors'", fleetTables, "", 0)
+	states := map[access.ID][]access.DoorState{}
+	return states, src.query(ctx, sql, s.args, func(rows pgx.Rows) error {
+		var cabinet access.ID
+		var text []byte
+		_, err := pgx.ForEachRow(rows, []any{&cabinet, &text}, func() error {
+			var doors []access.DoorState
+			if text == nil {
+				return nil
+			}
+			err := json.Unmarshal(text, &doors)
+			states[cabinet] = doors
+			return err
+		})
+		return err
+	})
+}
+
 // CountFleet counts the rows that [Fleet] has in all its pages.
 func CountFleet(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (int, error) {
 	// PostgreSQL leaves the outer join out when no filter needs it.
-	return Cabinets.selection(scope, filters).count(ctx, src, "cabinets LEFT JOIN cabinet_states s ON s.cabinet_id = id")
+	return Cabinets.selection(scope, filters).count(ctx, src, "cabinets LEFT JOIN cabinet_states s ON s.cabinet_id = id", 0)
 }
 
 // ResetCabinetState queues the state of a cabinet that has no board yet.

@@ -137,6 +137,9 @@ func named(column, text string) Filter {
 // InTenant selects the rows of one tenant.
 func InTenant(id access.ID) Filter { return equal("tenant_id", id) }
 
+// InTenants selects the rows of some tenants.
+func InTenants(ids []access.ID) Filter { return func(s *selection) { s.among("tenant_id", ids) } }
+
 // InZone selects the rows of one zone.
 func InZone(id access.ID) Filter { return equal("zone_id", id) }
 
@@ -158,7 +161,7 @@ func RequestedBy(id access.ID) Filter { return equal("requested_by", id) }
 // WithID selects one row.
 func WithID(id access.ID) Filter { return exactly("id", id) }
 
-// WithName selects the cabinet of that name.
+// WithName selects the cabinet, or the tokens, of that name.
 func WithName(name string) Filter { return exactly("name", name) }
 
 // WithVersion selects the firmware of that version.

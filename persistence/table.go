@@ -152,13 +152,17 @@ func (t *Table[T]) Get(ctx context.Context, src Source, scope access.Scope, id a
 	return *found, nil
 }
 
-// Count counts the rows in scope.
+// MaxCount is where counting stops, so that it costs no more on a large table.
+const MaxCount = 10_000
+
+// Count counts the rows in scope, up to [MaxCount].
 func (t *Table[T]) Count(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (int, error) {
-	return t.selection(scope, filters).count(ctx, src, t.name)
+	return t.selection(scope, filters).count(ctx, src, t.name, MaxCount)
 }
 
-func (s *selection) count(ctx context.Context, src Source, from string) (int, error) {
-	return single[int](ctx, src, "SELECT count(*) FROM ("+s.sql("1", from, "", 0)+") counted", s.args...)
+func (s *selection) count(ctx context.Context, src Source, from string, limit int) (int, error) {
+	sql := s.sql("1", from, "", limit)
+	return single[int](ctx, src, "SELECT count(*) FROM ("+sql+") counted", s.args...)
 }
 
 // Locate returns where a row in scope belongs, or [access.NotFound]. It also

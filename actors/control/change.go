@@ -132,6 +132,17 @@ func (c Change[R]) Before(step func(ctx context.Context, env *Env, scope access.
 	return c
 }
 
+// Then returns the change with a further step in its transaction.
+func Then[R, S any](c Change[R], step func(context.Context, *Tx, R) (S, error)) Change[S] {
+	return Change[S]{Prepare: c.Prepare, Abandon: c.Abandon, Apply: func(ctx context.Context, tx *Tx) (next S, err error) {
+		result, err := c.Apply(ctx, tx)
+		if err != nil {
+			return next, err
+		}
+		return step(ctx, tx, result)
+	}}
+}
+
 // Refuse returns a change that fails, unless it is the retry of one that did not.
 func Refuse[R any](err error) Change[R] {
 	return Change[R]{Prepare: func(context.Context, *Env, access.Scope) (access.ID, error) { return access.None, err }}

@@ -62,9 +62,9 @@ func SetLogLevel(cabinet access.ID, level string) control.Change[access.Operatio
 }
 
 // SetDebug turns a cabinet's debug console on for a while, or off for 0.
-func SetDebug(cabinet access.ID, duration time.Duration) control.Change[access.Operation] {
-	seconds := uint32(min(duration, wire.MaxDebug).Seconds())
-	return command(cabinet, "debug", 0, &wire.Command{Action: &wire.Command_SetDebug{SetDebug: &wire.SetDebug{Seconds: seconds}}})
+func SetDebug(cabinet access.ID, seconds int) control.Change[access.Operation] {
+	capped := uint32(min(seconds, int(wire.MaxDebug.Seconds())))
+	return command(cabinet, "debug", 0, &wire.Command{Action: &wire.Command_SetDebug{SetDebug: &wire.SetDebug{Seconds: capped}}})
 }
 
 // Resync sends a cabinet its zone's whole state again.

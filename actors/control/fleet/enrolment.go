@@ -27,6 +27,7 @@ const tokenLifetime = 7 * 24 * time.Hour
 
 // Token is what an installer enrols a board with.
 type Token struct {
+	Cabinet access.ID
 	// Text is the secret, a dot, and the pin of the server's authority.
 	Text      string
 	ExpiresAt time.Time
@@ -39,7 +40,7 @@ func IssueToken(cabinet access.ID) control.Change[Token] {
 		secret, text := access.NewSecret(access.SecretEnrolment, cabinet, tx.Now, &expiry)
 		tx.DeleteSecrets(cabinet, access.None, access.SecretEnrolment)
 		persistence.Secrets.Insert(tx.Tx, secret)
-		return Token{text + "." + tx.Env.Authority.Pin(), expiry}, nil
+		return Token{cabinet, text + "." + tx.Env.Authority.Pin(), expiry}, nil
 	})
 }
 

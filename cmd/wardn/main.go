@@ -1,0 +1,139 @@
+// Command wardn is the server, and the operator's commands.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // A small server may have no zone files.
+
+	"github.com/alecthomas/kong"
+
+	"wardn/actors/control/callers"
+	"wardn/cmd/internal/demo"
+	"wardn/cmd/internal/server"
+	"wardn/cmd/internal/tour"
+	"wardn/httpapi"
+)
+
+type commands struct {
+	Serve         serveCommand         `cmd:"" set:"data=wardn-data" set:"mqtt=:8883" help:"Run the server."`
+	Demo          demoCommand          `cmd:"" set:"data=wardn-demo" set:"mqtt=127.0.0.1:8883" help:"Run the server with example data and simulated cabinets, on loopback."`
+	Tour          tourCommand          `cmd:"" help:"Narrate the API against a throw-away demo."`
+	ResetPassword resetPasswordCommand `cmd:"" set:"data=wardn-data" help:"Give an account a new password, and print it."`
+	BrokerFiles   brokerFilesCommand   `cmd:"" help:"Write the certificates that an external broker needs."`
+	OpenAPI       openAPICommand       `cmd:"" name:"openapi" help:"Print the OpenAPI document."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	cli := kong.Parse(&commands{}, kong.Name("wardn"), kong.Description("Self-hosted, multi-tenant door access control."),
+		kong.ShortUsageOnError(), kong.BindTo(ctx, (*context.Context)(nil)))
+	cli.FatalIfErrorf(cli.Run())
+}
+
+func newLog(format string, level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// wait returns when the server is told to stop, or cannot go on.
+func wait(ctx context.Context, s *server.Server) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-s.Failed():
+		return err
+	}
+}
+
+type serveCommand struct {
+	server.Settings `embed:""`
+}
+
+func (c *serveCommand) Run(ctx context.Context) (err error) {
+	s, err := server.Start(ctx, &c.Settings, server.Options{Purpose: "serve", Log: newLog(c.LogFormat, c.LogLevel)})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	token, err := callers.OfferSetup(ctx, s.Env)
+	if err != nil {
+		return err
+	}
+	if token != "" {
+		fmt.Printf("Create the first administrator, within a day, at %s/setup#token=%s\n", cmp.Or(c.PublicURL, s.URL), token)
+	}
+	fmt.Println("wardn is listening on", s.URL)
+	return wait(ctx, s)
+}
+
+type demoCommand struct {
+	server.Settings `embed:""`
+	Traffic         bool `env:"DEMO_TRAFFIC" default:"true" help:"Have people come and go at the doors; --traffic=false stops them."`
+}
+
+func (c *demoCommand) Run(ctx context.Context) (err error) {
+	d, err := demo.Start(ctx, &c.Settings, server.Options{Log: newLog(c.LogFormat, c.LogLevel)}, c.Traffic)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.Close()) }()
+	if err := d.Welcome(ctx, os.Stdout); err != nil {
+		return err
+	}
+	fmt.Println("wardn is listening on", d.URL)
+	return wait(ctx, d.Server)
+}
+
+type tourCommand struct{}
+
+func (tourCommand) Run(ctx context.Context) (err error) {
+	dir, err := os.MkdirTemp("", "wardn-tour-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	d, err := demo.Start(ctx, server.Throwaway(dir), server.Options{Log: newLog("text", slog.LevelWarn)}, false)
+	if err != nil {
+		return err
+	}
+	return errors.Join(tour.Run(ctx, d.URL, os.Stdout), d.Close())
+}
+
+type resetPasswordCommand struct {
+	server.Storage `embed:""`
+	Email          string `arg:"" help:"The account's email."`
+}
+
+func (c *resetPasswordCommand) Run(ctx context.Context) error {
+	password, err := server.ResetPassword(ctx, &c.Storage, c.Email, newLog("text", slog.LevelWarn))
+	if err == nil {
+		fmt.Printf("The password of %s is now %s\n", c.Email, password)
+	}
+	return err
+}
+
+type brokerFilesCommand struct {
+	Data  string   `env:"DATA_DIR" default:"wardn-data" type:"path" placeholder:"DIR" help:"The server's data folder."`
+	Hosts []string `name:"host" placeholder:"NAME" help:"Names to put in the certificate, for tools that check one. Cabinets do not."`
+	Dir   string   `arg:"" type:"path" help:"Where to write authority.pem, broker.pem and broker.key."`
+}
+
+func (c *brokerFilesCommand) Run() error { return server.WriteBrokerFiles(c.Data, c.Dir, c.Hosts) }
+
+type openAPICommand struct{}
+
+func (openAPICommand) Run() error {
+	_, err := os.Stdout.Write(httpapi.Describe())
+	return err
+}

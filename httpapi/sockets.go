@@ -1,0 +1,187 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/fasthttp/websocket"
+	"github.com/google/uuid"
+	"github.com/valyala/fasthttp"
+
+	"wardn/access"
+	"wardn/actors"
+	"wardn/persistence"
+)
+
+const (
+	pingInterval = 25 * time.Second
+	// writePatience is how long a reader has for one write.
+	writePatience = 30 * time.Second
+	// maxWrite bounds what is gathered into one write, so that a farewell does not wait long.
+	maxWrite = 256 << 10
+)
+
+// Why a socket is closed.
+var (
+	errRevoked      = errors.New("the credential has expired or been revoked")
+	errReachChanged = errors.New("what the credential reaches has changed")
+	errStopping     = errors.New("the server is stopping")
+
+	closeCodes = map[error]int{
+		errRevoked: 4401, errReachChanged: 4403, actors.ErrTooSlow: 4408,
+		actors.ErrInterrupted: websocket.CloseInternalServerErr, errStopping: websocket.CloseGoingAway,
+	}
+)
+
+// SocketCredential is how a browser, which cannot set headers, presents itself.
+type SocketCredential struct {
+	Token  string `json:"token,omitzero" doc:"A person's token."`
+	APIKey string `json:"apiKey,omitzero"`
+}
+
+type debugQuery struct {
+	Device string `json:"device" minLength:"1" doc:"The cabinet's name or id." example:"edge-01"`
+	SocketCredential
+}
+
+// socket declares a WebSocket route.
+func socket[Query any](line, summary string, handle func(*request, *Query) error) *route {
+	return newRoute[Query, none]("GET "+line, summary, fasthttp.StatusSwitchingProtocols, handle).outsideAPI().within(handshakes)
+}
+
+func watchActivity(r *request, _ *SocketCredential) error { return r.upgrade(access.None) }
+
+func watchDebug(r *request, q *debugQuery) error {
+	which := persistence.WithName(q.Device)
+	if id, err := uuid.Parse(q.Device); err == nil {
+		which = persistence.WithID(id)
+	}
+	cabinet, err := persistence.Cabinets.Find(r.ctx, r.s.Env.DB, r.scope, which)
+	if cabinet == nil {
+		return cmp.Or(err, access.NotFound("device", q.Device))
+	}
+	return r.upgrade(cabinet.ID)
+}
+
+func (r *request) upgrade(console access.ID) error {
+	var refusal error
+	upgrader := websocket.FastHTTPUpgrader{
+		ReadBufferSize: 512, WriteBufferSize: 256, HandshakeTimeout: writePatience,
+		// The origin of a cookie session has been checked. No other credential is ambient.
+		CheckOrigin: func(*fasthttp.RequestCtx) bool { return true },
+		Error: func(_ *fasthttp.RequestCtx, _ int, reason error) {
+			refusal = httpFault{fasthttp.StatusBadRequest, "not_a_websocket", reason.Error(), 0}
+		},
+	}
+	// The callback runs after the request is gone, so it gets copies.
+	s, watch := r.s, &watcher{credential: r.credential, route: r.route, bounds: r.scope.Bounds()}
+	raw := r.http.Conn()
+	err := upgrader.Upgrade(r.http, func(conn *websocket.Conn) { s.serveSocket(conn, raw, watch, console) })
+	return cmp.Or(refusal, err)
+}
+
+func (s *Server) serveSocket(conn *websocket.Conn, raw net.Conn, watch *watcher, console access.ID) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("socket crashed", "panic", cause)
+		}
+	}()
+	wire := &frameWriter{conn: raw}
+	sub := s.Actors.Subscribe(actors.Subscription{Bounds: watch.bounds, Console: console, Write: wire.write})
+	watch.end = sub.End
+	defer s.sockets.add(watch)()
+
+	control := func(kind int, data []byte) error {
+		return wire.inTurn(func() error { return conn.WriteControl(kind, data, time.Now().Add(writePatience)) })
+	}
+	alive := func(string) error { return conn.SetReadDeadline(time.Now().Add(2*pingInterval + writePatience)) }
+	conn.SetReadLimit(4 << 10)
+	conn.SetPongHandler(alive)
+	conn.SetPingHandler(func(data string) error { return control(websocket.PongMessage, []byte(data)) })
+	conn.SetCloseHandler(func(int, string) error { return nil })
+	listened := make(chan struct{})
+	go func() {
+		defer close(listened)
+		err := alive("")
+		for err == nil {
+			_, _, err = conn.NextReader() // A client has nothing to say, and is read for its control frames.
+		}
+		sub.End(err)
+	}()
+
+	pings := time.NewTicker(pingInterval)
+	defer pings.Stop()
+	for sub.Reason() == nil {
+		select {
+		case <-sub.Done():
+		case <-pings.C:
+			if err := control(websocket.PingMessage, nil); err != nil {
+				sub.End(err)
+			}
+		}
+	}
+
+	wire.stop()
+	farewell := websocket.FormatCloseMessage(websocket.CloseNormalClosure, "")
+	for reason, code := range closeCodes {
+		if errors.Is(sub.Reason(), reason) {
+			farewell = websocket.FormatCloseMessage(code, reason.Error())
+		}
+	}
+	// The reader has a moment to answer, since closing on unread bytes can lose the farewell.
+	if control(websocket.CloseMessage, farewell) == nil {
+		select {
+		case <-listened:
+		case <-time.After(time.Second):
+		}
+	}
+	_ = raw.Close() // It ends the read, which may not outlive this call.
+	<-listened
+}
+
+// frameWriter writes ready-made frames beside the library's control frames.
+type frameWriter struct {
+	conn    net.Conn
+	mu      sync.Mutex
+	stopped atomic.Bool
+	// broken is set when a write may have ended inside a frame.
+	broken error
+}
+
+func (w *frameWriter) inTurn(write func() error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.broken == nil {
+		w.broken = write()
+	}
+	return w.broken
+}
+
+func (w *frameWriter) stop() { w.stopped.Store(true) }
+
+func (w *frameWriter) write(frames [][]byte) error {
+	for len(frames) > 0 && !w.stopped.Load() {
+		n, size := 1, len(frames[0])
+		for ; n < len(frames) && size+len(frames[n]) <= maxWrite; n++ {
+			size += len(frames[n])
+		}
+		some := net.Buffers(frames[:n])
+		frames = frames[n:]
+		err := w.inTurn(func() error {
+			if w.stopped.Load() {
+				return nil
+			}
+			_ = w.conn.SetWriteDeadline(time.Now().Add(writePatience)) // A closed connection fails the write.
+			_, err := some.WriteTo(w.conn)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

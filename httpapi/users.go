@@ -1,0 +1,86 @@
+package httpapi
+
+import (
+	"time"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/control/users"
+	"wardn/persistence"
+)
+
+type userView struct {
+	ID                access.ID `json:"id"`
+	TenantID          access.ID `json:"tenantId"`
+	Email             *string   `json:"email"`
+	FullName          *string   `json:"fullName"`
+	Description       *string   `json:"description"`
+	ExternalSubjectID *string   `json:"externalSubjectId"`
+	CreatedAt         time.Time `json:"createdAt"`
+	existed           bool
+}
+
+func (v userView) location() string     { return "/users/" + v.ID.String() }
+func (v userView) alreadyExisted() bool { return v.existed }
+
+func showUser(u access.User) userView {
+	return userView{u.ID, u.Tenant, orNull(u.Email), orNull(u.FullName), orNull(u.Description), orNull(u.ExternalSubjectID), u.CreatedAt, false}
+}
+
+func showEnrolled(u users.Enrolled) userView {
+	view := showUser(u.User)
+	view.existed = !u.Created
+	return view
+}
+
+type userQuery struct {
+	TenantID          access.ID `json:"tenantId,omitzero"`
+	ExternalSubjectID string    `json:"externalSubjectId,omitzero" minLength:"1"`
+	Paging
+}
+
+func listUsers(r *request, q *userQuery) (pageView[userView], error) {
+	return list(r, persistence.Users, q.Paging, showUser, persistence.WithSubjectID(q.ExternalSubjectID), persistence.InTenant(q.TenantID))
+}
+
+// UserDetails are all optional: a visitor may be known only by a QR code. In a
+// PATCH an empty text removes one.
+type UserDetails struct {
+	Email             *string `json:"email,omitzero" maxLength:"254" pattern:"^([^@\\s]+@[^@\\s]+)?$" patternDescription:"an email address" example:"visitor@acme.example"`
+	FullName          *string `json:"fullName,omitzero" maxLength:"200"`
+	Description       *string `json:"description,omitzero" maxLength:"2000"`
+	ExternalSubjectID *string `json:"externalSubjectId,omitzero" maxLength:"255" doc:"Your own id for the person, unique in the tenant."`
+}
+
+func (in UserDetails) applyTo(u *access.User) {
+	set(&u.Email, in.Email)
+	set(&u.FullName, in.FullName)
+	set(&u.Description, in.Description)
+	set(&u.ExternalSubjectID, in.ExternalSubjectID)
+}
+
+type newUser struct {
+	TenantID access.ID `json:"tenantId"`
+	UserDetails
+}
+
+func createUser(_ *request, in *newUser) control.Change[users.Enrolled] {
+	user := access.User{ID: access.NewID(), Tenant: in.TenantID}
+	in.applyTo(&user)
+	return users.Create(user)
+}
+
+func patchUser(r *request, in *UserDetails) control.Change[access.User] {
+	return users.Edit(r.id("id"), in.applyTo)
+}
+
+type personalDataView struct {
+	User         userView          `json:"user"`
+	AccessRights []accessRightView `json:"accessRights" doc:"Every revision, with its credentials."`
+	ActivityLogs []activityView    `json:"activityLogs" doc:"Their passages, and the refusals of their credentials as unknown. Newest first."`
+}
+
+func exportUser(r *request, _ *none) (personalDataView, error) {
+	d, err := users.Export(r.ctx, r.s.Env, r.scope, r.id("id"))
+	return personalDataView{showUser(d.User), each(d.Rights, showRight), each(d.Activity, showActivity)}, err
+}
