@@ -58,13 +58,9 @@ func queries(filters []filter, values map[string]string) ([]string, error) {
 }
 
 // readVariants returns a variant for each caller, query and end of a read.
-func readVariants(ctx context.Context, sites pair[*site], op operation) (variants []*variant, err error) {
-	var paths pair[string]
+func readVariants(ctx context.Context, sites pair[*site], op operation, paths pair[string]) (variants []*variant, err error) {
 	var all pair[[]string]
 	for i, s := range sites {
-		if paths[i], err = s.resolve(ctx, op.path); err != nil {
-			return nil, err
-		}
 		if all[i], err = queries(op.filters, s.filterValues()); err != nil {
 			return nil, err
 		}

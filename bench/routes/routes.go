@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"wardn/bench/measure"
@@ -25,8 +26,12 @@ import (
 	"wardn/persistence/baseline"
 )
 
-// growth is how many times the rows of the small estate the large one has.
-const growth = 100
+const (
+	// growth is how many times the rows of the small estate the large one has.
+	growth = 100
+	// The suspects that look worst are timed further, in each of some refinements.
+	suspects, refinements = 12, 5
+)
 
 // Scenario is the flags of the scenario.
 type Scenario struct {
@@ -79,9 +84,18 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 	}
 
 	progress.Say("Finding the variants and last pages of %v reads", len(reads))
+	// Resolving a path can add to a list, so it is done before any list is counted.
+	paths := make([]pair[string], len(reads))
+	for i, op := range reads {
+		for estate, site := range sites {
+			if paths[i][estate], err = site.resolve(ctx, op.path); err != nil {
+				return fmt.Errorf("%s: %w", op, err)
+			}
+		}
+	}
 	var variants []*variant
-	for _, op := range reads {
-		found, err := readVariants(ctx, sites, op)
+	for i, op := range reads {
+		found, err := readVariants(ctx, sites, op, paths[i])
 		if err != nil {
 			return fmt.Errorf("%s: %w", op, err)
 		}
@@ -90,13 +104,7 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 	meter := measure.Meter{Server: sites[large].PID}
 	var worstReads, changes []*variant
 	err = meter.During(func() (err error) {
-		progress.Say("Timing %v variants", len(variants))
-		if err := sample(ctx, sites, variants, s.Duration*4/10, progress); err != nil {
-			return err
-		}
-		worstReads = worstOfEach(variants)
-		progress.Say("Timing the worst of each read again")
-		if err := sample(ctx, sites, worstReads, s.Duration*3/10, progress); err != nil {
+		if worstReads, err = s.timeReads(ctx, sites, variants, progress); err != nil {
 			return err
 		}
 		// Writes come last, since they add rows.
@@ -104,13 +112,7 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 		if changes, err = writeVariants(ctx, sites, writes); err != nil {
 			return err
 		}
-		// Each has its own share of the time, so that slow hashes cost the others no samples.
-		for i := range changes {
-			if err := sample(ctx, sites, changes[i:i+1], s.Duration*2/10/time.Duration(len(changes)), progress); err != nil {
-				return err
-			}
-		}
-		return nil
+		return sample(ctx, sites, changes, s.Duration*15/100, 1, progress)
 	})
 	if err != nil {
 		return err
@@ -134,6 +136,29 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 		len(reads)+len(writes), len(variants)+len(changes), sites[large].size.Events, sites[large].size.Rights)
 	report.Check(tally, "answers")
 	return nil
+}
+
+// timeReads returns the worst variant of each read for each caller.
+func (s *Scenario) timeReads(ctx context.Context, sites pair[*site], variants []*variant, progress *measure.Progress) ([]*variant, error) {
+	progress.Say("Timing %v variants", len(variants))
+	if err := sample(ctx, sites, variants, s.Duration*20/100, 3, progress); err != nil {
+		return nil, err
+	}
+	worst := worstOfEach(variants)
+	progress.Say("Timing the worst of each read again")
+	if err := sample(ctx, sites, worst, s.Duration*30/100, 1, progress); err != nil {
+		return nil, err
+	}
+	// A p99 rests on a hundredth of its samples, so those that look worst get
+	// more. Chance then sinks in the list, and a slow route stays.
+	progress.Say("Timing the slowest further")
+	for range refinements {
+		sortWorstFirst(worst)
+		if err := sample(ctx, sites, worst[:min(suspects, len(worst))], s.Duration*25/100/refinements, 1, progress); err != nil {
+			return nil, err
+		}
+	}
+	return worst, nil
 }
 
 // pair holds something of each estate.
@@ -180,12 +205,15 @@ func (v *variant) time(ctx context.Context, s *site, estate int, answer *rig.Ans
 	return ctx.Err()
 }
 
-// sample goes round some variants for a while, and at least once.
-func sample(ctx context.Context, sites pair[*site], variants []*variant, duration time.Duration, progress *measure.Progress) error {
-	defer progress.Watch("samples of each", variants[0].latency[large].Count)()
+// sample times each variant at least so many times on each estate. Each has its
+// own share of the duration, so a slow one costs the others no samples.
+func sample(ctx context.Context, sites pair[*site], variants []*variant, duration time.Duration, least int, progress *measure.Progress) error {
+	var done atomic.Int64
+	defer progress.Watch(fmt.Sprintf("of %d timed", len(variants)), done.Load)()
 	var answer rig.Answer
-	for pass, end := 0, time.Now().Add(duration); pass == 0 || time.Now().Before(end); pass++ {
-		for _, v := range variants {
+	for _, v := range variants {
+		end := time.Now().Add(duration / time.Duration(len(variants)))
+		for pass := 0; pass < least || time.Now().Before(end); pass++ {
 			for turn := range sites {
 				estate := (pass + turn) % len(sites)
 				if err := v.time(ctx, sites[estate], estate, &answer); err != nil {
@@ -193,6 +221,7 @@ func sample(ctx context.Context, sites pair[*site], variants []*variant, duratio
 				}
 			}
 		}
+		done.Add(1)
 	}
 	return nil
 }
@@ -236,9 +265,13 @@ func (v *variant) figure() figure {
 	return figure{v.route.String(), v.caller, v.name, both(50), both(99), v.slowdown(99)}
 }
 
+func sortWorstFirst(variants []*variant) {
+	slices.SortStableFunc(variants, func(a, b *variant) int { return cmp.Compare(b.slowdown(99), a.slowdown(99)) })
+}
+
 // tabulate sorts some variants, worst first, and reports them.
 func tabulate(report *measure.Report, title string, variants []*variant) (figures []figure) {
-	slices.SortStableFunc(variants, func(a, b *variant) int { return cmp.Compare(b.slowdown(99), a.slowdown(99)) })
+	sortWorstFirst(variants)
 	table := report.Table(title, "As", "p99 slower", "p50 slower", "Small p50 ms", "p99 ms", "Large p50 ms", "p99 ms", "Samples", "Variant")
 	for _, v := range variants {
 		f := v.figure()
