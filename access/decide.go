@@ -32,13 +32,19 @@ const (
 	ReasonExpired           Reason = "expired"
 	ReasonWrongDoor         Reason = "wrong_door"
 	ReasonDoorLocked        Reason = "door_locked"
+	// ReasonUnknownRestriction is for a grant with a restriction that is not understood.
+	ReasonUnknownRestriction Reason = "unknown_restriction"
 )
+
+// ReasonTooManyAttempts is a cabinet's answer to any PIN at a keypad that it has
+// locked. The PIN is not looked up.
+const ReasonTooManyAttempts Reason = "too_many_attempts"
 
 // Reasons lists every reason. Where several rights name a credential, the one
 // whose reason comes first here decides.
 var Reasons = []Reason{
-	ReasonDoorLocked, ReasonDoorUnlocked, ReasonExplicitDenial, ReasonGranted,
-	ReasonNotYetValid, ReasonExpired, ReasonWrongDoor, ReasonUnknownCredential,
+	ReasonDoorLocked, ReasonDoorUnlocked, ReasonTooManyAttempts, ReasonExplicitDenial, ReasonGranted,
+	ReasonUnknownRestriction, ReasonNotYetValid, ReasonExpired, ReasonWrongDoor, ReasonUnknownCredential,
 }
 
 // Opens reports whether the reason lets someone through.
@@ -74,6 +80,9 @@ type Entry struct {
 	// DoorGroup is [None] for every door of the zone.
 	DoorGroup ID
 	Shapes    []Shape
+	// UnknownRestriction is set when the right carries a restriction that this
+	// release does not understand. A grant then opens nothing, and a denial denies.
+	UnknownRestriction bool
 }
 
 // Decision is the answer to a [Request]. Right and User are [None] only when no
@@ -112,6 +121,8 @@ func (e Entry) verdict(door Gate, at time.Time) Reason {
 		return ReasonNotYetValid
 	case !at.Before(e.Window.To):
 		return ReasonExpired
+	case e.Granted && e.UnknownRestriction:
+		return ReasonUnknownRestriction
 	case e.Granted:
 		return ReasonGranted
 	}

@@ -79,11 +79,39 @@ func (b *Broker) accept() {
 			}
 			continue
 		}
-		leave, ok := b.lobby.enter(b.ctx, socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr())
-		if !ok {
-			socket.Close()
-			continue
+		if s := b.seat(socket); s != nil {
+			b.running.Go(s.serve)
 		}
-		b.running.Go(newSession(b, socket, leave).serve)
 	}
+}
+
+// Adopt serves a connection that arrived some other way, such as through a
+// tunnel, from its TLS handshake on. It returns when the connection has ended.
+func (b *Broker) Adopt(socket net.Conn) {
+	b.mu.RLock()
+	open := b.receiver != nil && b.ctx.Err() == nil
+	if open {
+		b.running.Add(1)
+		defer b.running.Done()
+	}
+	b.mu.RUnlock()
+	if !open {
+		socket.Close()
+	} else if s := b.seat(socket); s != nil {
+		s.serve()
+	}
+}
+
+// seat returns a session for the socket, or closes it.
+func (b *Broker) seat(socket net.Conn) *session {
+	var host netip.Addr
+	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
+		host = remote.AddrPort().Addr()
+	}
+	leave, ok := b.lobby.enter(b.ctx, host)
+	if !ok {
+		socket.Close()
+		return nil
+	}
+	return newSession(b, socket, leave)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"wardn/transport"
+	"wardn/transport/tunnel"
 	"wardn/transport/wire"
 )
 
@@ -76,6 +77,14 @@ func NewBridge(brokerURL string, authorityPEM, certPEM, keyPEM []byte, log *slog
 		ctx:      ctx,
 		stop:     stop,
 	}, nil
+}
+
+// Adopt relays a cabinet's connection, with its TLS unopened, to the broker. It
+// returns when the connection has ended or the bridge is closed.
+func (b *Bridge) Adopt(socket net.Conn) {
+	if err := tunnel.Relay(b.ctx, socket, b.broker.url.Host); err != nil {
+		b.log.Debug("tunnel not relayed", "err", err)
+	}
 }
 
 // Start implements [transport.Pipe]. It waits for the broker until ctx ends, and

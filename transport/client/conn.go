@@ -43,16 +43,21 @@ type Conn struct {
 // receive owns each payload. It is called in order on one goroutine, possibly
 // before Dial returns, and while it blocks nothing more is read.
 func Dial(ctx context.Context, id Identity, will []byte, receive func(payload []byte)) (*Conn, error) {
+	return RouteAuto.Dial(ctx, id, will, receive)
+}
+
+// Dial is [Dial] by this route.
+func (r Route) Dial(ctx context.Context, id Identity, will []byte, receive func(payload []byte)) (*Conn, error) {
 	broker, err := newEndpoint(id.BrokerURL, id.AuthorityPEM, id.CertificatePEM, id.KeyPEM)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := r.open(ctx, broker, id.ServerURL)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	socket, err := broker.dial(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", broker.url, err)
-	}
 
 	c := &Conn{socket: socket, upTopic: wire.UpTopic(id.Enrolment)}
 	c.ctx, c.end = context.WithCancelCause(context.Background())

@@ -22,13 +22,8 @@ import (
 const (
 	enrolmentsPath = "/api/v1/enrolments"
 	maxAnswerBytes = 64 << 10
+	requestTimeout = 30 * time.Second
 )
-
-// A redirect is not followed, because it would hand the token to another host.
-var httpClient = &http.Client{
-	Timeout:       30 * time.Second,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
 
 // RefusedError is the server's refusal to enrol or renew.
 type RefusedError struct {
@@ -74,6 +69,9 @@ func Enrol(ctx context.Context, serverURL, token string, keyPEM []byte) (Identit
 		return Identity{}, errors.New("enrol: the token is not a whole wenr_<secret>.<pin>")
 	}
 	id, err := obtain(ctx, strings.TrimRight(serverURL, "/"), enrolmentsPath, token, pin, keyPEM)
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return Identity{}, fmt.Errorf("enrol: %w; check this board's date", err)
+	}
 	if err != nil {
 		return Identity{}, fmt.Errorf("enrol: %w", err)
 	}
@@ -103,7 +101,12 @@ func obtain(ctx context.Context, serverURL, path, token, pin string, keyPEM []by
 	if err != nil {
 		return Identity{}, err
 	}
-	answer, err := post(ctx, serverURL+path, enrolmentRequest{Token: token, CSR: csr})
+	web := ServerClient(serverURL)
+	if token != "" {
+		web = newHTTPClient(nil) // A token is a secret, so here the date counts too.
+	}
+	web.Timeout = requestTimeout
+	answer, err := post(ctx, web, serverURL+path, enrolmentRequest{Token: token, CSR: csr})
 	if err != nil {
 		return Identity{}, err
 	}
@@ -119,7 +122,7 @@ func obtain(ctx context.Context, serverURL, path, token, pin string, keyPEM []by
 	return id, id.check(pin)
 }
 
-func post(ctx context.Context, url string, body enrolmentRequest) (answer enrolmentAnswer, err error) {
+func post(ctx context.Context, web *http.Client, url string, body enrolmentRequest) (answer enrolmentAnswer, err error) {
 	encoded, err := json.Marshal(body)
 	if err != nil {
 		return answer, err
@@ -129,7 +132,7 @@ func post(ctx context.Context, url string, body enrolmentRequest) (answer enrolm
 		return answer, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := httpClient.Do(request)
+	response, err := web.Do(request)
 	if err != nil {
 		return answer, err
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"wardn/transport/wire"
 )
 
 // Identity is what a cabinet keeps from its enrolment. It holds the private key.
@@ -48,6 +50,19 @@ func RenewalDue(id Identity, now time.Time) bool {
 	}
 	life := certificate.NotAfter.Sub(certificate.NotBefore)
 	return now.After(certificate.NotAfter.Add(-life / 3))
+}
+
+// VerifyFirmware checks that the pinned authority signed an update's version and digest.
+func VerifyFirmware(id Identity, update *wire.Update) error {
+	authority, err := parseCertificate(id.AuthorityPEM)
+	if err != nil {
+		return fmt.Errorf("read the authority's certificate: %w", err)
+	}
+	statement := wire.FirmwareStatement(update.GetVersion(), update.GetSha256())
+	if authority.CheckSignature(x509.ECDSAWithSHA256, statement, update.GetSignature()) != nil {
+		return errors.New("the pinned authority did not sign this version and digest")
+	}
+	return nil
 }
 
 // parseCertificate reads the first certificate only, so that nothing can be

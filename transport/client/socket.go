@@ -20,7 +20,7 @@ const (
 	// keepalive is longer than the heartbeat's interval, so a healthy cabinet
 	// needs no pings. It also bounds a write.
 	keepalive = 45 * time.Second
-	// connectTimeout bounds the way from TCP to SUBACK.
+	// connectTimeout bounds the way to the end of TLS, and again from there to SUBACK.
 	connectTimeout = 20 * time.Second
 	// closeTimeout bounds a clean goodbye.
 	closeTimeout = time.Second
@@ -72,12 +72,25 @@ func parseBrokerURL(text string) (*url.URL, error) {
 }
 
 func (e endpoint) dial(ctx context.Context) (*socket, error) {
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: connectTimeout, KeepAlive: -1}, Config: e.tls}
-	conn, err := dialer.DialContext(ctx, "tcp", e.url.Host)
+	return e.dialWithin(ctx, connectTimeout)
+}
+
+// dialWithin waits only so long for TCP. A busy broker gets longer for TLS.
+func (e endpoint) dialWithin(ctx context.Context, patience time.Duration) (*socket, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	tcp, err := (&net.Dialer{Timeout: patience, KeepAlive: -1}).DialContext(ctx, "tcp", e.url.Host)
 	if err != nil {
 		return nil, err
 	}
-	return &socket{Conn: conn.(*tls.Conn)}, nil
+	config := e.tls.Clone()
+	config.ServerName = e.url.Hostname() // A load balancer may route by it.
+	conn := tls.Client(tcp, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		tcp.Close()
+		return nil, err
+	}
+	return &socket{Conn: conn}, nil
 }
 
 // socket sends each packet in one write. paho writes a packet in pieces, but

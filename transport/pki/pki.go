@@ -13,6 +13,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -123,6 +124,16 @@ func (a *Authority) BrokerCertificate(hosts ...string) (certPEM, keyPEM []byte, 
 // server reaches every cabinet's topics on an external broker.
 func (a *Authority) ServerCertificate() (certPEM, keyPEM []byte, err error) {
 	return a.signNewKey(leaf(wire.ServerName, x509.ExtKeyUsageClientAuth))
+}
+
+// SignFirmware returns the signature of an update to the firmware with this
+// version and SHA-256 digest.
+func (a *Authority) SignFirmware(version string, digest []byte) ([]byte, error) {
+	if version == "" || len(digest) != sha256.Size {
+		return nil, errors.New("sign the firmware: it needs a version and a SHA-256 digest")
+	}
+	hash := sha256.Sum256(wire.FirmwareStatement(version, digest))
+	return ecdsa.SignASN1(rand.Reader, a.key, hash[:])
 }
 
 // ParseRequest returns the public key of a certificate request, once its

@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 )
 
 // ServerName is the common name in the certificate that the server shows to an
@@ -14,4 +15,10 @@ const ServerName = "wardn-server"
 func Pin(publicKeyDER []byte) string {
 	sum := sha256.Sum256(publicKeyDER)
 	return base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// FirmwareStatement is what the signatures of an [Update] sign. Its first words
+// keep it from being taken for anything else that the same key signs.
+func FirmwareStatement(version string, digest []byte) []byte {
+	return fmt.Appendf(nil, "wardn firmware 1\n%x\n%s", digest, version)
 }

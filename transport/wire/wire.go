@@ -39,10 +39,23 @@ const (
 	KindRight  uint32 = 1
 	KindDoor   uint32 = 2
 	KindReader uint32 = 3
+	// KindWiring has a cabinet's id as its key, and its wiring in JSON as its value.
+	KindWiring uint32 = 4
 )
 
 // EventNote is the kind of an [Event] that goes to the technical journal.
 const EventNote = "note"
+
+// The alarms that a note can tell of.
+const (
+	AlarmFire           = "fire_alarm"
+	AlarmKeypadLocked   = "keypad_locked"
+	AlarmReaderTampered = "reader_tampered"
+)
+
+// RefusedRolledBack is the refusal of an update whose version was started and
+// then given up. It comes from a later start than the one that took the command.
+const RefusedRolledBack = "rolled_back"
 
 const (
 	topicRoot  = "wardn/v1/"

@@ -445,6 +445,7 @@ type Status struct {
 	// When the debug console stops by itself; 0 while it is off.
 	DebugUntil int64 `protobuf:"varint,6,opt,name=debug_until,json=debugUntil,proto3" json:"debug_until,omitempty"`
 	// The restart, reboot or update command that caused this start, if one did.
+	// An update is named only once its version is healthy and confirmed.
 	StartedBy      []byte  `protobuf:"bytes,7,opt,name=started_by,json=startedBy,proto3" json:"started_by,omitempty"`
 	DiskTotalBytes uint64  `protobuf:"varint,8,opt,name=disk_total_bytes,json=diskTotalBytes,proto3" json:"disk_total_bytes,omitempty"`
 	DiskFreeBytes  uint64  `protobuf:"varint,9,opt,name=disk_free_bytes,json=diskFreeBytes,proto3" json:"disk_free_bytes,omitempty"`
@@ -455,9 +456,12 @@ type Status struct {
 	// Events that the server has not acknowledged yet.
 	OutboxDepth uint64 `protobuf:"varint,13,opt,name=outbox_depth,json=outboxDepth,proto3" json:"outbox_depth,omitempty"`
 	// Events that found the outbox full, over the life of the store.
-	EventsLost    uint64          `protobuf:"varint,14,opt,name=events_lost,json=eventsLost,proto3" json:"events_lost,omitempty"`
-	Doors         []*DoorStatus   `protobuf:"bytes,15,rep,name=doors,proto3" json:"doors,omitempty"`
-	Readers       []*ReaderStatus `protobuf:"bytes,16,rep,name=readers,proto3" json:"readers,omitempty"`
+	EventsLost uint64          `protobuf:"varint,14,opt,name=events_lost,json=eventsLost,proto3" json:"events_lost,omitempty"`
+	Doors      []*DoorStatus   `protobuf:"bytes,15,rep,name=doors,proto3" json:"doors,omitempty"`
+	Readers    []*ReaderStatus `protobuf:"bytes,16,rep,name=readers,proto3" json:"readers,omitempty"`
+	// Why the wiring record, or a relay or input of it, is not in force. Empty
+	// when all is well.
+	WiringFault   string `protobuf:"bytes,17,opt,name=wiring_fault,json=wiringFault,proto3" json:"wiring_fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,6 +608,13 @@ func (x *Status) GetReaders() []*ReaderStatus {
 	return nil
 }
 
+func (x *Status) GetWiringFault() string {
+	if x != nil {
+		return x.WiringFault
+	}
+	return ""
+}
+
 type DoorStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -616,7 +627,9 @@ type DoorStatus struct {
 	// Opened without being released, and still open.
 	Forced bool `protobuf:"varint,5,opt,name=forced,proto3" json:"forced,omitempty"`
 	// Open for longer than it may be.
-	Held          bool `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
+	Held bool `protobuf:"varint,6,opt,name=held,proto3" json:"held,omitempty"`
+	// Released by a fire alarm, whatever its mode.
+	FireAlarm     bool `protobuf:"varint,7,opt,name=fire_alarm,json=fireAlarm,proto3" json:"fire_alarm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -693,10 +706,21 @@ func (x *DoorStatus) GetHeld() bool {
 	return false
 }
 
+func (x *DoorStatus) GetFireAlarm() bool {
+	if x != nil {
+		return x.FireAlarm
+	}
+	return false
+}
+
 type ReaderStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Responding    bool                   `protobuf:"varint,2,opt,name=responding,proto3" json:"responding,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Responding bool                   `protobuf:"varint,2,opt,name=responding,proto3" json:"responding,omitempty"`
+	// Its case is open.
+	Tampered bool `protobuf:"varint,3,opt,name=tampered,proto3" json:"tampered,omitempty"`
+	// It refuses every PIN for a while, after too many wrong ones.
+	KeypadLocked  bool `protobuf:"varint,4,opt,name=keypad_locked,json=keypadLocked,proto3" json:"keypad_locked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -741,6 +765,20 @@ func (x *ReaderStatus) GetId() []byte {
 func (x *ReaderStatus) GetResponding() bool {
 	if x != nil {
 		return x.Responding
+	}
+	return false
+}
+
+func (x *ReaderStatus) GetTampered() bool {
+	if x != nil {
+		return x.Tampered
+	}
+	return false
+}
+
+func (x *ReaderStatus) GetKeypadLocked() bool {
+	if x != nil {
+		return x.KeypadLocked
 	}
 	return false
 }
@@ -1099,7 +1137,10 @@ type Right struct {
 	DoorGroup []byte `protobuf:"bytes,5,opt,name=door_group,json=doorGroup,proto3" json:"door_group,omitempty"`
 	// How the right's spellings of a licence plate are split into groups. Empty
 	// for other credentials.
-	Shapes        [][]byte `protobuf:"bytes,6,rep,name=shapes,proto3" json:"shapes,omitempty"`
+	Shapes [][]byte `protobuf:"bytes,6,rep,name=shapes,proto3" json:"shapes,omitempty"`
+	// A grant opens only if all of these allow it, and so never with one that the
+	// cabinet does not understand. A denial denies whatever they say.
+	Restrictions  []*Restriction `protobuf:"bytes,7,rep,name=restrictions,proto3" json:"restrictions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1176,6 +1217,67 @@ func (x *Right) GetShapes() [][]byte {
 	return nil
 }
 
+func (x *Right) GetRestrictions() []*Restriction {
+	if x != nil {
+		return x.Restrictions
+	}
+	return nil
+}
+
+// Restriction narrows a right. Whatever a later release adds to narrow a right
+// must be a new kind, since a cabinet ignores a field that it does not know.
+type Restriction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restriction) Reset() {
+	*x = Restriction{}
+	mi := &file_transport_wire_wire_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restriction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restriction) ProtoMessage() {}
+
+func (x *Restriction) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_wire_wire_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restriction.ProtoReflect.Descriptor instead.
+func (*Restriction) Descriptor() ([]byte, []int) {
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Restriction) GetKind() uint32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Restriction) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 // Door is the value of a record of kind 2. Its key is the door's id.
 type Door struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1193,7 +1295,7 @@ type Door struct {
 
 func (x *Door) Reset() {
 	*x = Door{}
-	mi := &file_transport_wire_wire_proto_msgTypes[13]
+	mi := &file_transport_wire_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1307,7 @@ func (x *Door) String() string {
 func (*Door) ProtoMessage() {}
 
 func (x *Door) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[13]
+	mi := &file_transport_wire_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1320,7 @@ func (x *Door) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Door.ProtoReflect.Descriptor instead.
 func (*Door) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{13}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Door) GetCabinet() []byte {
@@ -1266,7 +1368,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_transport_wire_wire_proto_msgTypes[14]
+	mi := &file_transport_wire_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1380,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[14]
+	mi := &file_transport_wire_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1393,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{14}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Reader) GetDoor() []byte {
@@ -1318,7 +1420,7 @@ type EventBatch struct {
 
 func (x *EventBatch) Reset() {
 	*x = EventBatch{}
-	mi := &file_transport_wire_wire_proto_msgTypes[15]
+	mi := &file_transport_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1330,7 +1432,7 @@ func (x *EventBatch) String() string {
 func (*EventBatch) ProtoMessage() {}
 
 func (x *EventBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[15]
+	mi := &file_transport_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1343,7 +1445,7 @@ func (x *EventBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventBatch.ProtoReflect.Descriptor instead.
 func (*EventBatch) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *EventBatch) GetStream() []byte {
@@ -1387,7 +1489,7 @@ type EventAck struct {
 
 func (x *EventAck) Reset() {
 	*x = EventAck{}
-	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	mi := &file_transport_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1501,7 @@ func (x *EventAck) String() string {
 func (*EventAck) ProtoMessage() {}
 
 func (x *EventAck) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	mi := &file_transport_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1514,7 @@ func (x *EventAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventAck.ProtoReflect.Descriptor instead.
 func (*EventAck) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *EventAck) GetStream() []byte {
@@ -1457,15 +1559,19 @@ type Event struct {
 	// The command behind a remote_open.
 	Command []byte `protobuf:"bytes,11,opt,name=command,proto3" json:"command,omitempty"`
 	// For kind note: info, warning or error, and the text.
-	Level         string `protobuf:"bytes,12,opt,name=level,proto3" json:"level,omitempty"`
-	Text          string `protobuf:"bytes,13,opt,name=text,proto3" json:"text,omitempty"`
+	Level string `protobuf:"bytes,12,opt,name=level,proto3" json:"level,omitempty"`
+	Text  string `protobuf:"bytes,13,opt,name=text,proto3" json:"text,omitempty"`
+	// For a note of an alarm, which may be over before any status can show it:
+	// fire_alarm with a door, or keypad_locked or reader_tampered with a door and
+	// a reader.
+	Alarm         string `protobuf:"bytes,14,opt,name=alarm,proto3" json:"alarm,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	mi := &file_transport_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1583,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	mi := &file_transport_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1596,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Event) GetKind() string {
@@ -1584,6 +1690,13 @@ func (x *Event) GetText() string {
 	return ""
 }
 
+func (x *Event) GetAlarm() string {
+	if x != nil {
+		return x.Alarm
+	}
+	return ""
+}
+
 // Command is run at most once, by the start that it names, before its deadline.
 type Command struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1606,7 +1719,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_transport_wire_wire_proto_msgTypes[18]
+	mi := &file_transport_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1731,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[18]
+	mi := &file_transport_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +1744,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Command) GetId() []byte {
@@ -1780,7 +1893,7 @@ type OpenDoor struct {
 
 func (x *OpenDoor) Reset() {
 	*x = OpenDoor{}
-	mi := &file_transport_wire_wire_proto_msgTypes[19]
+	mi := &file_transport_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1905,7 @@ func (x *OpenDoor) String() string {
 func (*OpenDoor) ProtoMessage() {}
 
 func (x *OpenDoor) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[19]
+	mi := &file_transport_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1918,7 @@ func (x *OpenDoor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDoor.ProtoReflect.Descriptor instead.
 func (*OpenDoor) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *OpenDoor) GetDoor() []byte {
@@ -1824,7 +1937,7 @@ type SetLogLevel struct {
 
 func (x *SetLogLevel) Reset() {
 	*x = SetLogLevel{}
-	mi := &file_transport_wire_wire_proto_msgTypes[20]
+	mi := &file_transport_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +1949,7 @@ func (x *SetLogLevel) String() string {
 func (*SetLogLevel) ProtoMessage() {}
 
 func (x *SetLogLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[20]
+	mi := &file_transport_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +1962,7 @@ func (x *SetLogLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLogLevel.ProtoReflect.Descriptor instead.
 func (*SetLogLevel) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetLogLevel) GetLevel() string {
@@ -1869,7 +1982,7 @@ type SetDebug struct {
 
 func (x *SetDebug) Reset() {
 	*x = SetDebug{}
-	mi := &file_transport_wire_wire_proto_msgTypes[21]
+	mi := &file_transport_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +1994,7 @@ func (x *SetDebug) String() string {
 func (*SetDebug) ProtoMessage() {}
 
 func (x *SetDebug) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[21]
+	mi := &file_transport_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2007,7 @@ func (x *SetDebug) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDebug.ProtoReflect.Descriptor instead.
 func (*SetDebug) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetDebug) GetSeconds() uint32 {
@@ -1913,7 +2026,7 @@ type Resync struct {
 
 func (x *Resync) Reset() {
 	*x = Resync{}
-	mi := &file_transport_wire_wire_proto_msgTypes[22]
+	mi := &file_transport_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +2038,7 @@ func (x *Resync) String() string {
 func (*Resync) ProtoMessage() {}
 
 func (x *Resync) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[22]
+	mi := &file_transport_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +2051,7 @@ func (x *Resync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resync.ProtoReflect.Descriptor instead.
 func (*Resync) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 type Restart struct {
@@ -1949,7 +2062,7 @@ type Restart struct {
 
 func (x *Restart) Reset() {
 	*x = Restart{}
-	mi := &file_transport_wire_wire_proto_msgTypes[23]
+	mi := &file_transport_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2074,7 @@ func (x *Restart) String() string {
 func (*Restart) ProtoMessage() {}
 
 func (x *Restart) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[23]
+	mi := &file_transport_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2087,7 @@ func (x *Restart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restart.ProtoReflect.Descriptor instead.
 func (*Restart) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 type Reboot struct {
@@ -1985,7 +2098,7 @@ type Reboot struct {
 
 func (x *Reboot) Reset() {
 	*x = Reboot{}
-	mi := &file_transport_wire_wire_proto_msgTypes[24]
+	mi := &file_transport_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1997,7 +2110,7 @@ func (x *Reboot) String() string {
 func (*Reboot) ProtoMessage() {}
 
 func (x *Reboot) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[24]
+	mi := &file_transport_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2010,7 +2123,7 @@ func (x *Reboot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reboot.ProtoReflect.Descriptor instead.
 func (*Reboot) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 // Update installs a firmware release.
@@ -2021,15 +2134,20 @@ type Update struct {
 	Size    uint64                 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	// Fetched with GET from the server that the cabinet enrolled with, with the
 	// token as a bearer credential.
-	Path          string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
-	Token         string `protobuf:"bytes,5,opt,name=token,proto3" json:"token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Path  string `protobuf:"bytes,4,opt,name=path,proto3" json:"path,omitempty"`
+	Token string `protobuf:"bytes,5,opt,name=token,proto3" json:"token,omitempty"`
+	// Both sign the statement of version and digest. The first is by the pinned
+	// authority: ECDSA over the statement's SHA-256, in ASN.1. The second is
+	// Ed25519, and is required by a board that holds a publisher's key.
+	Signature          []byte `protobuf:"bytes,6,opt,name=signature,proto3" json:"signature,omitempty"`
+	PublisherSignature []byte `protobuf:"bytes,7,opt,name=publisher_signature,json=publisherSignature,proto3" json:"publisher_signature,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_transport_wire_wire_proto_msgTypes[25]
+	mi := &file_transport_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2159,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[25]
+	mi := &file_transport_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2172,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Update) GetVersion() string {
@@ -2092,6 +2210,20 @@ func (x *Update) GetToken() string {
 	return ""
 }
 
+func (x *Update) GetSignature() []byte {
+	if x != nil {
+		return x.Signature
+	}
+	return nil
+}
+
+func (x *Update) GetPublisherSignature() []byte {
+	if x != nil {
+		return x.PublisherSignature
+	}
+	return nil
+}
+
 // CommandResult acknowledges a command. A repeated command gets it again.
 type CommandResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2106,7 +2238,7 @@ type CommandResult struct {
 
 func (x *CommandResult) Reset() {
 	*x = CommandResult{}
-	mi := &file_transport_wire_wire_proto_msgTypes[26]
+	mi := &file_transport_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2118,7 +2250,7 @@ func (x *CommandResult) String() string {
 func (*CommandResult) ProtoMessage() {}
 
 func (x *CommandResult) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[26]
+	mi := &file_transport_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2131,7 +2263,7 @@ func (x *CommandResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandResult.ProtoReflect.Descriptor instead.
 func (*CommandResult) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CommandResult) GetId() []byte {
@@ -2167,7 +2299,7 @@ type DebugLine struct {
 
 func (x *DebugLine) Reset() {
 	*x = DebugLine{}
-	mi := &file_transport_wire_wire_proto_msgTypes[27]
+	mi := &file_transport_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2311,7 @@ func (x *DebugLine) String() string {
 func (*DebugLine) ProtoMessage() {}
 
 func (x *DebugLine) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[27]
+	mi := &file_transport_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2324,7 @@ func (x *DebugLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DebugLine.ProtoReflect.Descriptor instead.
 func (*DebugLine) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DebugLine) GetAt() int64 {
@@ -2244,7 +2376,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\asession\x18\x03 \x01(\x06R\asession\x12.\n" +
 	"\brevision\x18\x04 \x01(\v2\x12.wardn.v1.RevisionR\brevision\x12\x16\n" +
 	"\x06digest\x18\x05 \x01(\x06R\x06digest\x12(\n" +
-	"\x06status\x18\x06 \x01(\v2\x10.wardn.v1.StatusR\x06status\"\xd1\x04\n" +
+	"\x06status\x18\x06 \x01(\v2\x10.wardn.v1.StatusR\x06status\"\xf4\x04\n" +
 	"\x06Status\x12)\n" +
 	"\x10firmware_version\x18\x01 \x01(\tR\x0ffirmwareVersion\x12%\n" +
 	"\x0euptime_seconds\x18\x02 \x01(\x04R\ruptimeSeconds\x12\x1f\n" +
@@ -2266,7 +2398,8 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\vevents_lost\x18\x0e \x01(\x04R\n" +
 	"eventsLost\x12*\n" +
 	"\x05doors\x18\x0f \x03(\v2\x14.wardn.v1.DoorStatusR\x05doors\x120\n" +
-	"\areaders\x18\x10 \x03(\v2\x16.wardn.v1.ReaderStatusR\areaders\"\x8c\x01\n" +
+	"\areaders\x18\x10 \x03(\v2\x16.wardn.v1.ReaderStatusR\areaders\x12!\n" +
+	"\fwiring_fault\x18\x11 \x01(\tR\vwiringFault\"\xab\x01\n" +
 	"\n" +
 	"DoorStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
@@ -2274,12 +2407,16 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x04open\x18\x03 \x01(\bR\x04open\x12\x1a\n" +
 	"\breleased\x18\x04 \x01(\bR\breleased\x12\x16\n" +
 	"\x06forced\x18\x05 \x01(\bR\x06forced\x12\x12\n" +
-	"\x04held\x18\x06 \x01(\bR\x04held\">\n" +
+	"\x04held\x18\x06 \x01(\bR\x04held\x12\x1d\n" +
+	"\n" +
+	"fire_alarm\x18\a \x01(\bR\tfireAlarm\"\x7f\n" +
 	"\fReaderStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x1e\n" +
 	"\n" +
 	"responding\x18\x02 \x01(\bR\n" +
-	"responding\"j\n" +
+	"responding\x12\x1a\n" +
+	"\btampered\x18\x03 \x01(\bR\btampered\x12#\n" +
+	"\rkeypad_locked\x18\x04 \x01(\bR\fkeypadLocked\"j\n" +
 	"\x05Pulse\x12\x1f\n" +
 	"\vserver_time\x18\x01 \x01(\x03R\n" +
 	"serverTime\x12\x12\n" +
@@ -2303,7 +2440,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\arecords\x18\b \x03(\v2\x10.wardn.v1.RecordR\arecords\"9\n" +
 	"\aSyncAck\x12\x1a\n" +
 	"\btransfer\x18\x01 \x01(\x06R\btransfer\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\rR\x04next\"\xa6\x01\n" +
+	"\x04next\x18\x02 \x01(\rR\x04next\"\xe1\x01\n" +
 	"\x05Right\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\fR\x04user\x12\x18\n" +
 	"\agranted\x18\x02 \x01(\bR\agranted\x12\x1d\n" +
@@ -2312,7 +2449,11 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\bvalid_to\x18\x04 \x01(\x03R\avalidTo\x12\x1d\n" +
 	"\n" +
 	"door_group\x18\x05 \x01(\fR\tdoorGroup\x12\x16\n" +
-	"\x06shapes\x18\x06 \x03(\fR\x06shapes\"\x96\x01\n" +
+	"\x06shapes\x18\x06 \x03(\fR\x06shapes\x129\n" +
+	"\frestrictions\x18\a \x03(\v2\x15.wardn.v1.RestrictionR\frestrictions\"7\n" +
+	"\vRestriction\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\x96\x01\n" +
 	"\x04Door\x12\x18\n" +
 	"\acabinet\x18\x01 \x01(\fR\acabinet\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x16\n" +
@@ -2330,7 +2471,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\bEventAck\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\fR\x06stream\x12\x12\n" +
 	"\x04mark\x18\x02 \x01(\x04R\x04mark\x12\x10\n" +
-	"\x03gap\x18\x03 \x01(\bR\x03gap\"\xe7\x02\n" +
+	"\x03gap\x18\x03 \x01(\bR\x03gap\"\xfd\x02\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1f\n" +
 	"\voccurred_at\x18\x02 \x01(\x03R\n" +
@@ -2346,7 +2487,8 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	" \x01(\tR\x0fcredentialValue\x12\x18\n" +
 	"\acommand\x18\v \x01(\fR\acommand\x12\x14\n" +
 	"\x05level\x18\f \x01(\tR\x05level\x12\x12\n" +
-	"\x04text\x18\r \x01(\tR\x04text\"\xa9\x03\n" +
+	"\x04text\x18\r \x01(\tR\x04text\x12\x14\n" +
+	"\x05alarm\x18\x0e \x01(\tR\x05alarm\"\xa9\x03\n" +
 	"\aCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\fR\x04boot\x12\x1a\n" +
@@ -2368,13 +2510,15 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\aseconds\x18\x01 \x01(\rR\aseconds\"\b\n" +
 	"\x06Resync\"\t\n" +
 	"\aRestart\"\b\n" +
-	"\x06Reboot\"x\n" +
+	"\x06Reboot\"\xc7\x01\n" +
 	"\x06Update\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\fR\x06sha256\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x04R\x04size\x12\x12\n" +
 	"\x04path\x18\x04 \x01(\tR\x04path\x12\x14\n" +
-	"\x05token\x18\x05 \x01(\tR\x05token\"Q\n" +
+	"\x05token\x18\x05 \x01(\tR\x05token\x12\x1c\n" +
+	"\tsignature\x18\x06 \x01(\fR\tsignature\x12/\n" +
+	"\x13publisher_signature\x18\a \x01(\fR\x12publisherSignature\"Q\n" +
 	"\rCommandResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x18\n" +
 	"\arefusal\x18\x02 \x01(\tR\arefusal\x12\x16\n" +
@@ -2396,7 +2540,7 @@ func file_transport_wire_wire_proto_rawDescGZIP() []byte {
 	return file_transport_wire_wire_proto_rawDescData
 }
 
-var file_transport_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_transport_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_transport_wire_wire_proto_goTypes = []any{
 	(*Up)(nil),            // 0: wardn.v1.Up
 	(*Down)(nil),          // 1: wardn.v1.Down
@@ -2411,33 +2555,34 @@ var file_transport_wire_wire_proto_goTypes = []any{
 	(*Sync)(nil),          // 10: wardn.v1.Sync
 	(*SyncAck)(nil),       // 11: wardn.v1.SyncAck
 	(*Right)(nil),         // 12: wardn.v1.Right
-	(*Door)(nil),          // 13: wardn.v1.Door
-	(*Reader)(nil),        // 14: wardn.v1.Reader
-	(*EventBatch)(nil),    // 15: wardn.v1.EventBatch
-	(*EventAck)(nil),      // 16: wardn.v1.EventAck
-	(*Event)(nil),         // 17: wardn.v1.Event
-	(*Command)(nil),       // 18: wardn.v1.Command
-	(*OpenDoor)(nil),      // 19: wardn.v1.OpenDoor
-	(*SetLogLevel)(nil),   // 20: wardn.v1.SetLogLevel
-	(*SetDebug)(nil),      // 21: wardn.v1.SetDebug
-	(*Resync)(nil),        // 22: wardn.v1.Resync
-	(*Restart)(nil),       // 23: wardn.v1.Restart
-	(*Reboot)(nil),        // 24: wardn.v1.Reboot
-	(*Update)(nil),        // 25: wardn.v1.Update
-	(*CommandResult)(nil), // 26: wardn.v1.CommandResult
-	(*DebugLine)(nil),     // 27: wardn.v1.DebugLine
+	(*Restriction)(nil),   // 13: wardn.v1.Restriction
+	(*Door)(nil),          // 14: wardn.v1.Door
+	(*Reader)(nil),        // 15: wardn.v1.Reader
+	(*EventBatch)(nil),    // 16: wardn.v1.EventBatch
+	(*EventAck)(nil),      // 17: wardn.v1.EventAck
+	(*Event)(nil),         // 18: wardn.v1.Event
+	(*Command)(nil),       // 19: wardn.v1.Command
+	(*OpenDoor)(nil),      // 20: wardn.v1.OpenDoor
+	(*SetLogLevel)(nil),   // 21: wardn.v1.SetLogLevel
+	(*SetDebug)(nil),      // 22: wardn.v1.SetDebug
+	(*Resync)(nil),        // 23: wardn.v1.Resync
+	(*Restart)(nil),       // 24: wardn.v1.Restart
+	(*Reboot)(nil),        // 25: wardn.v1.Reboot
+	(*Update)(nil),        // 26: wardn.v1.Update
+	(*CommandResult)(nil), // 27: wardn.v1.CommandResult
+	(*DebugLine)(nil),     // 28: wardn.v1.DebugLine
 }
 var file_transport_wire_wire_proto_depIdxs = []int32{
 	3,  // 0: wardn.v1.Up.heartbeat:type_name -> wardn.v1.Heartbeat
-	15, // 1: wardn.v1.Up.events:type_name -> wardn.v1.EventBatch
+	16, // 1: wardn.v1.Up.events:type_name -> wardn.v1.EventBatch
 	11, // 2: wardn.v1.Up.sync_ack:type_name -> wardn.v1.SyncAck
-	26, // 3: wardn.v1.Up.result:type_name -> wardn.v1.CommandResult
+	27, // 3: wardn.v1.Up.result:type_name -> wardn.v1.CommandResult
 	8,  // 4: wardn.v1.Up.farewell:type_name -> wardn.v1.Farewell
-	27, // 5: wardn.v1.Up.debug:type_name -> wardn.v1.DebugLine
+	28, // 5: wardn.v1.Up.debug:type_name -> wardn.v1.DebugLine
 	7,  // 6: wardn.v1.Down.pulse:type_name -> wardn.v1.Pulse
 	10, // 7: wardn.v1.Down.sync:type_name -> wardn.v1.Sync
-	16, // 8: wardn.v1.Down.event_ack:type_name -> wardn.v1.EventAck
-	18, // 9: wardn.v1.Down.command:type_name -> wardn.v1.Command
+	17, // 8: wardn.v1.Down.event_ack:type_name -> wardn.v1.EventAck
+	19, // 9: wardn.v1.Down.command:type_name -> wardn.v1.Command
 	2,  // 10: wardn.v1.Heartbeat.revision:type_name -> wardn.v1.Revision
 	4,  // 11: wardn.v1.Heartbeat.status:type_name -> wardn.v1.Status
 	5,  // 12: wardn.v1.Status.doors:type_name -> wardn.v1.DoorStatus
@@ -2445,18 +2590,19 @@ var file_transport_wire_wire_proto_depIdxs = []int32{
 	2,  // 14: wardn.v1.Sync.from:type_name -> wardn.v1.Revision
 	2,  // 15: wardn.v1.Sync.to:type_name -> wardn.v1.Revision
 	9,  // 16: wardn.v1.Sync.records:type_name -> wardn.v1.Record
-	19, // 17: wardn.v1.Command.open_door:type_name -> wardn.v1.OpenDoor
-	20, // 18: wardn.v1.Command.set_log_level:type_name -> wardn.v1.SetLogLevel
-	21, // 19: wardn.v1.Command.set_debug:type_name -> wardn.v1.SetDebug
-	22, // 20: wardn.v1.Command.resync:type_name -> wardn.v1.Resync
-	23, // 21: wardn.v1.Command.restart:type_name -> wardn.v1.Restart
-	24, // 22: wardn.v1.Command.reboot:type_name -> wardn.v1.Reboot
-	25, // 23: wardn.v1.Command.update:type_name -> wardn.v1.Update
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	13, // 17: wardn.v1.Right.restrictions:type_name -> wardn.v1.Restriction
+	20, // 18: wardn.v1.Command.open_door:type_name -> wardn.v1.OpenDoor
+	21, // 19: wardn.v1.Command.set_log_level:type_name -> wardn.v1.SetLogLevel
+	22, // 20: wardn.v1.Command.set_debug:type_name -> wardn.v1.SetDebug
+	23, // 21: wardn.v1.Command.resync:type_name -> wardn.v1.Resync
+	24, // 22: wardn.v1.Command.restart:type_name -> wardn.v1.Restart
+	25, // 23: wardn.v1.Command.reboot:type_name -> wardn.v1.Reboot
+	26, // 24: wardn.v1.Command.update:type_name -> wardn.v1.Update
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_transport_wire_wire_proto_init() }
@@ -2478,7 +2624,7 @@ func file_transport_wire_wire_proto_init() {
 		(*Down_EventAck)(nil),
 		(*Down_Command)(nil),
 	}
-	file_transport_wire_wire_proto_msgTypes[18].OneofWrappers = []any{
+	file_transport_wire_wire_proto_msgTypes[19].OneofWrappers = []any{
 		(*Command_OpenDoor)(nil),
 		(*Command_SetLogLevel)(nil),
 		(*Command_SetDebug)(nil),
@@ -2493,7 +2639,7 @@ func file_transport_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_wire_wire_proto_rawDesc), len(file_transport_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
