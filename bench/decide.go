@@ -239,6 +239,10 @@ func (b *board) present(doors *door.Controller, n int, held bool) (time.Time, er
 	right, terms, reason := b.site.right(n)
 	if !held {
 		right, reason = uuid.Nil, baseline.Reason("unknown_credential")
+		// Wrong PINs would lock the keypad, so a badge stands in for one.
+		if terms.Credentials[0].IsPIN() {
+			terms.Credentials[0].Type = "badge"
+		}
 	}
 	began := time.Now()
 	decision, err := doors.Present(b.site.reader, terms.Credentials[0])

@@ -52,8 +52,8 @@ func TestReport(t *testing.T) {
 	report.Table("Name", "Rate").Row("wardn", Median([]float64{9e9, 1, 1_002_000, 1_002_006}))
 	report.Check(Tally{}, "events")
 	var out strings.Builder
-	const last = `{"checked":0,"lost":0,"repeated":0,"scenario":"test","wrong":0}` + "\n"
-	if err := report.Print(&out, true); err != nil || !strings.Contains(out.String(), "wardn   1,002,003\n") || !strings.HasSuffix(out.String(), "\n"+last) {
+	const lastLine = "\n" + `{"checked":0,"lost":0,"repeated":0,"scenario":"test",`
+	if err := report.Print(&out, true); err != nil || !strings.Contains(out.String(), "wardn   1,002,003\n") || !strings.Contains(out.String(), lastLine) || !strings.HasSuffix(out.String(), "}\n") {
 		t.Errorf("printed %q: %v", out.String(), err)
 	}
 	if report.Err() == nil {

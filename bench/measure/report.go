@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 )
 
 // Report is the outcome of a scenario.
@@ -17,11 +18,13 @@ type Report struct {
 	tables  []*Table
 	notes   []string
 	faults  []string
+	// stolenBefore is the host's count when the scenario began.
+	stolenBefore time.Duration
 }
 
 // NewReport begins the report of a scenario.
 func NewReport(scenario string) *Report {
-	return &Report{Figures: map[string]any{"scenario": scenario}}
+	return &Report{Figures: map[string]any{"scenario": scenario}, stolenBefore: stolen()}
 }
 
 // Table is rows of text and numbers.
@@ -108,6 +111,10 @@ func (r *Report) Print(w io.Writer, withJSON bool) error {
 	}
 	for _, note := range r.notes {
 		fmt.Fprintln(out, note)
+	}
+	if lost := (stolen() - r.stolenBefore).Seconds(); lost > 0 {
+		r.Figures["stolenSeconds"] = lost
+		fmt.Fprintf(out, "This machine's host withheld %s CPU seconds during the run, which can show as slow samples.\n", cell(lost))
 	}
 	if err := out.Flush(); err != nil || !withJSON {
 		return err

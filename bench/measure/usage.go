@@ -72,6 +72,18 @@ func (m *Meter) read() (now [3]Usage) {
 	return now
 }
 
+// stolen returns the CPU time that a virtual machine's host has withheld since boot.
+func stolen() time.Duration {
+	text, _ := os.ReadFile("/proc/stat")
+	first, _, _ := strings.Cut(string(text), "\n")
+	fields := strings.Fields(first)
+	if len(fields) < 9 {
+		return 0
+	}
+	ticks, _ := strconv.Atoi(fields[8])
+	return time.Duration(ticks) * clockTick
+}
+
 type stat struct {
 	pid, parent int
 	// reaped is the CPU time of the children that have ended.
