@@ -32,10 +32,8 @@ type submission struct {
 	done chan struct{}
 }
 
-func (sub *submission) abandon() {
-	sub.Fail(errCrashed)
-	close(sub.done)
-}
+// abandon leaves the request with the failure that it came with.
+func (sub *submission) abandon() { close(sub.done) }
 
 // Commit implements [control.Actors].
 func (s *System) Commit(request *control.Request) {
@@ -57,6 +55,7 @@ func (s *System) Commit(request *control.Request) {
 		}
 		defer limit.give(1)
 	}
+	request.Fail(errCrashed) // This stands unless a commit gets to it.
 	sub := &submission{request, make(chan struct{})}
 	s.root.Send(gate.pid, sub)
 	<-sub.done
@@ -95,7 +94,6 @@ func (t *tenant) begin(self *actor.PID) {
 	t.s.background(self, func(context.Context) error {
 		var own, mergeable []*control.Request
 		for _, sub := range batch {
-			sub.Fail(errCrashed) // This stands if the commit never gets to it.
 			if sub.Mergeable() {
 				mergeable = append(mergeable, sub.Request)
 			} else {

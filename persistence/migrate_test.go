@@ -1,0 +1,49 @@
+package persistence
+
+import (
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"wardn/persistence/pgtest"
+)
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+
+func TestServersMigrateInTurnAndRefuseANewerSchema(t *testing.T) {
+	ownerURL, _ := pgtest.Database(t)
+	migrate := func() error { return Migrate(t.Context(), ownerURL, slog.New(slog.DiscardHandler)) }
+	var servers errgroup.Group
+	for range 3 {
+		servers.Go(migrate)
+	}
+	if err := servers.Wait(); err != nil {
+		t.Fatal(err)
+	}
+
+	// Given only the owner's URL, queries still run as the application's role.
+	db, err := Open(t.Context(), ownerURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	if _, err := db.exec(t.Context(), "DELETE FROM control_plane_audit_logs"); err == nil || !strings.Contains(err.Error(), "permission denied") {
+		t.Errorf("deleting the audit trail gave %v", err)
+	}
+
+	owner, err := pgx.Connect(t.Context(), ownerURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer owner.Close(t.Context())
+	if _, err := owner.Exec(t.Context(), "INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)"); err != nil {
+		t.Fatal(err)
+	}
+	if err := migrate(); err == nil || !strings.Contains(err.Error(), "run a newer release") {
+		t.Errorf("a newer schema gave %v", err)
+	}
+}
