@@ -2,7 +2,6 @@ package hardware_test
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"strings"
 	"testing"
@@ -75,40 +74,6 @@ func TestRestartAndReboot(t *testing.T) {
 			t.Error("a repeat restarted the cabinet again")
 		}
 		s.present(c, access.ReasonGranted)
-	}
-}
-
-func TestUpdate(t *testing.T) {
-	s := newServer(t)
-	c := s.ready()
-	update := func(spoil func(*wire.Update)) *wire.Command {
-		sum := sha256.Sum256(image)
-		u := &wire.Update{Version: "2.0.0", Sha256: sum[:], Size: uint64(len(image)), Path: "/image", Token: "download"}
-		spoil(u)
-		return &wire.Command{Action: &wire.Command_Update{Update: u}}
-	}
-	s.expect(update(func(u *wire.Update) { u.Path = "image" }), "invalid")
-	for refusal, spoil := range map[string]func(*wire.Update){
-		"download_failed": func(u *wire.Update) { u.Token = "other" },
-		"size_mismatch":   func(u *wire.Update) { u.Size-- },
-		"digest_mismatch": func(u *wire.Update) { u.Sha256[0]++ },
-	} {
-		command := update(spoil)
-		s.expect(command, "")
-		if later := next(s, "failure", (*wire.Up).GetResult); later.Refusal != refusal {
-			t.Errorf("second result = %v, want %s", later, refusal)
-		}
-		s.expect(command, refusal)
-	}
-	if version := s.report().FirmwareVersion; version != "1.0.0" {
-		t.Fatalf("version = %s after failed updates", version)
-	}
-	s.expectNewStart(update(func(*wire.Update) {}))
-	c.PowerCut()
-	next(s, "will", (*wire.Up).GetFarewell)
-	s.start(nil)
-	if status := s.status("start", (*wire.Status).GetClockTrusted); status.FirmwareVersion != "2.0.0" || status.StartedBy != nil {
-		t.Errorf("status = %v, want version 2.0.0 and no command", status)
 	}
 }
 

@@ -192,7 +192,7 @@ func TestStoreBelongsToOneCabinet(t *testing.T) {
 	check(t, c.Close())
 	enrol := func(wipe bool, wantErr error, wantHeld uint64) {
 		t.Helper()
-		if _, err := cabinet.Enrol(t.Context(), s.dir, s.url, s.token, wipe); !errors.Is(err, wantErr) {
+		if _, err := cabinet.Enrol(t.Context(), s.dir, cabinet.Enrolment{ServerURL: s.url, Token: s.token, Wipe: wipe}); !errors.Is(err, wantErr) {
 			t.Fatalf("Enrol = %v, want %v", err, wantErr)
 		}
 		disk, err := store.Open(s.dir)

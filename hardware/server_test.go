@@ -1,6 +1,7 @@
 package hardware_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -60,6 +61,9 @@ type server struct {
 	beat *wire.Heartbeat
 	// mute stops the answers to heartbeats.
 	mute atomic.Bool
+	// stall stops a download halfway, and asked is the range of the last whole one.
+	stall atomic.Bool
+	asked atomic.Value
 	// certificateAge backdates the certificate of an enrolment.
 	certificateAge time.Duration
 	renewals       chan struct{}
@@ -90,8 +94,14 @@ func newServer(t *testing.T) *server {
 	routes.HandleFunc("GET /image", func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer download" {
 			w.WriteHeader(http.StatusUnauthorized)
+		} else if s.stall.Load() {
+			_, _ = w.Write(image[:len(image)/2])
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		} else {
+			s.asked.Store(r.Header.Get("Range"))
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(image))
 		}
-		_, _ = w.Write(image)
 	})
 	web := httptest.NewServer(routes)
 	t.Cleanup(web.Close)
@@ -251,7 +261,7 @@ func snapshot(number uint64, records ...*wire.Record) *wire.Sync {
 func (s *server) start(system func() time.Time) *sim.Cabinet {
 	s.t.Helper()
 	c, err := sim.Start(s.t.Context(), sim.Config{
-		Dir: s.dir, ServerURL: s.url, SystemTime: system,
+		Dir: s.dir, ServerURL: s.url, SystemTime: system, Boots: func(version string) bool { return version != "broken" },
 		Token: func(context.Context) (string, error) { return s.token, nil },
 	})
 	check(s.t, err)

@@ -1,13 +1,15 @@
-// Command wardn-cabinet is the program that runs on a door controller.
+// Command wardn-cabinet is the program that runs on a door controller, and the
+// installer's tools for it. docs/installer.md is its guide.
 package main
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 
 	"wardn/hardware/cabinet"
 	"wardn/hardware/store"
+	"wardn/transport/client"
 )
 
 const enrolTimeout = time.Minute
@@ -23,55 +26,78 @@ const enrolTimeout = time.Minute
 var version = "dev"
 
 type options struct {
-	Data    string           `default:"/var/lib/wardn-cabinet" env:"WARDN_CABINET_DATA" placeholder:"DIR" help:"Folder of the cabinet's identity, rights and events (default: ${default})."`
-	Version kong.VersionFlag `help:"Print the version."`
+	Data        string           `default:"/var/lib/wardn-cabinet" env:"WARDN_CABINET_DATA" placeholder:"DIR" help:"Folder of the cabinet's identity, rights and events (default: ${default})."`
+	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
 
-	Enrol enrolCommand `cmd:"" help:"Join a server with a one-time token."`
-	Run   runCommand   `cmd:"" help:"Run the cabinet until it is stopped."`
+	Enrol        enrolCommand        `cmd:"" help:"Join a server with a one-time token."`
+	Run          runCommand          `cmd:"" help:"Run the cabinet until it is stopped."`
+	Status       statusCommand       `cmd:"" help:"Show the cabinet's link, doors and readers."`
+	Doctor       doctorCommand       `cmd:"" help:"Try each hop to the server, and name the one that fails."`
+	Scan         scanCommand         `cmd:"" help:"List the OSDP readers on a serial port. Stop the cabinet first."`
+	InstallKey   installKeyCommand   `cmd:"" help:"Give an OSDP reader in install mode the key that the wiring holds for it. Stop the cabinet first."`
+	TestWiring   testWiringCommand   `cmd:"" help:"Show what each reader and input senses, and pulse relays. Stop the cabinet first."`
+	FirmwareKey  firmwareKeyCommand  `cmd:"" help:"Make a publisher's key for signing firmware."`
+	SignFirmware signFirmwareCommand `cmd:"" help:"Sign a firmware release with a publisher's key."`
+	Version      versionCommand      `cmd:"" help:"Print the version and platform of this program."`
+
+	out io.Writer
+}
+
+func (o *options) printf(format string, args ...any) { fmt.Fprintf(o.out, format+"\n", args...) }
+
+// inspect is [cabinet.Inspect] with advice.
+func (o *options) inspect() (cabinet.Report, error) {
+	report, err := cabinet.Inspect(o.Data)
+	return report, o.advise(err)
+}
+
+func (o *options) advise(err error) error {
+	switch {
+	case errors.Is(err, store.ErrNotEnrolled):
+		return fmt.Errorf("%w; first run: wardn-cabinet enrol --data %s --server URL --token TOKEN", err, o.Data)
+	case errors.Is(err, store.ErrOtherCabinet):
+		return fmt.Errorf("%w; to erase its rights and undelivered events, repeat this command with --wipe", err)
+	case errors.Is(err, store.ErrInUse):
+		return fmt.Errorf("%w; %s", err, stopFirst)
+	}
+	return err
+}
+
+const stopFirst = "first run: systemctl stop wardn-cabinet"
+
+type routeFlag struct {
+	Route string `default:"auto" enum:"auto,direct,tunnel" env:"WARDN_CABINET_ROUTE" help:"How to reach the broker: direct to its port, through a tunnel at the server's URL, or auto, which tries both, and behind HTTPS_PROXY only the tunnel."`
+}
+
+func (f routeFlag) route() client.Route {
+	if f.Route == "auto" {
+		return client.RouteAuto
+	}
+	return client.Route(f.Route)
 }
 
 type enrolCommand struct {
-	Server string `required:"" env:"WARDN_CABINET_SERVER" placeholder:"URL" help:"Address of the wardn server."`
-	Token  string `required:"" env:"WARDN_CABINET_TOKEN" help:"Enrolment token of this cabinet."`
-	Wipe   bool   `env:"WARDN_CABINET_WIPE" help:"Erase the rights and the undelivered events of the cabinet that this board was before."`
+	Server      string       `required:"" env:"WARDN_CABINET_SERVER" placeholder:"URL" help:"Address of the wardn server."`
+	Token       string       `required:"" env:"WARDN_CABINET_TOKEN" help:"Enrolment token of this cabinet."`
+	Wipe        bool         `env:"WARDN_CABINET_WIPE" help:"Erase the rights and the undelivered events of the cabinet that this board was before."`
+	FirmwareKey publisherKey `env:"WARDN_CABINET_FIRMWARE_KEY" placeholder:"KEY" help:"Take only firmware that this publisher's key has signed, as well as the server."`
 }
 
 func (e *enrolCommand) Run(ctx context.Context, opts *options) error {
 	ctx, cancel := context.WithTimeout(ctx, enrolTimeout)
 	defer cancel()
-	id, err := cabinet.Enrol(ctx, opts.Data, e.Server, e.Token, e.Wipe)
-	if errors.Is(err, store.ErrOtherCabinet) {
-		return fmt.Errorf("%w; to erase its rights and undelivered events, repeat this command with --wipe", err)
-	}
+	id, err := cabinet.Enrol(ctx, opts.Data, cabinet.Enrolment{ServerURL: e.Server, Token: e.Token, Wipe: e.Wipe, Publisher: e.FirmwareKey.key})
 	if err == nil {
-		fmt.Printf("Enrolled as cabinet %s. Start it with: wardn-cabinet run --data %s\n", id.Cabinet, opts.Data)
+		opts.printf("Enrolled as cabinet %s. Start it with: wardn-cabinet run --data %s", id.Cabinet, opts.Data)
 	}
-	return err
+	return opts.advise(err)
 }
 
-type runCommand struct {
-	LogLevel slog.Level `default:"info" env:"WARDN_CABINET_LOG_LEVEL" help:"Level to start at: debug, info, warn or error."`
-}
+type versionCommand struct{}
 
-func (r *runCommand) Run(ctx context.Context, opts *options) error {
-	// The cabinet applies the level itself, so that a command can change it.
-	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	for {
-		c, err := cabinet.Open(cabinet.Config{Dir: opts.Data, Board: cabinet.Board{Firmware: version}, Log: log, LogLevel: r.LogLevel})
-		if errors.Is(err, store.ErrNotEnrolled) {
-			return fmt.Errorf("%w; first run: wardn-cabinet enrol --data %s --server URL --token TOKEN", err, opts.Data)
-		}
-		if err != nil {
-			return err
-		}
-		end := c.Run(ctx)
-		if err := c.Close(); err != nil {
-			log.Error("store not closed cleanly", "err", err)
-		}
-		if end == cabinet.EndStop {
-			return nil
-		}
-	}
+func (versionCommand) Run(opts *options) error {
+	opts.printf("wardn-cabinet %s %s/%s", version, runtime.GOOS, runtime.GOARCH)
+	return nil
 }
 
 func settings(ctx context.Context) []kong.Option {
@@ -84,7 +110,7 @@ func settings(ctx context.Context) []kong.Option {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	var opts options
+	opts := options{out: os.Stdout}
 	command := kong.Parse(&opts, settings(ctx)...)
 	command.FatalIfErrorf(command.Run(&opts))
 }

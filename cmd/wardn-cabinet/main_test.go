@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -54,7 +55,7 @@ func TestEnrolAndRun(t *testing.T) {
 		if strings.HasPrefix(step.line, "run") {
 			ctx = stopped
 		}
-		var opts options
+		opts := options{out: io.Discard}
 		command, err := kong.Must(&opts, settings(ctx)...).Parse(append(strings.Fields(step.line), "--data", dir))
 		if err == nil {
 			err = command.Run(&opts)

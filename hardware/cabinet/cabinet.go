@@ -6,13 +6,14 @@
 //   - Doors work from [Open] until [Cabinet.Close], with or without a server.
 //   - What belongs to a board comes in through [Board]. A command that the board
 //     cannot carry out is refused, never pretended.
-//   - Firmware reaches [Board.Install] only with the size and digest announced.
+//   - Firmware is installed only with the size, digest and signatures announced,
+//     and a status names its update only once it has proved healthy.
+//   - Wiring that cannot be used is reported, and the one before stays in force.
 package cabinet
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -20,6 +21,7 @@ import (
 
 	"wardn/access"
 	"wardn/hardware/door"
+	"wardn/hardware/firmware"
 	"wardn/hardware/store"
 	"wardn/hardware/uplink"
 	"wardn/transport/client"
@@ -27,8 +29,6 @@ import (
 )
 
 const (
-	// housekeepingInterval bounds how much time a power cut can take back.
-	housekeepingInterval = time.Minute
 	// outboxShare keeps the outbox to a quarter of a small disk, which leaves room
 	// for zone state and a snapshot of it.
 	outboxShare = 4
@@ -36,15 +36,20 @@ const (
 
 // Board is what differs between one machine and another. Every field is optional.
 type Board struct {
-	Driver door.Driver
+	Driver      door.Driver
+	Peripherals Peripherals
 	// Firmware is the version that is running.
 	Firmware string
 	// SystemTime is the board's own clock, by default [time.Now].
 	SystemTime func() time.Time
-	// Install makes a verified file the firmware of the next start.
-	Install func(version, file string) error
+	// Slots takes updates. The caller of [Cabinet.Run] starts what it chooses.
+	Slots *firmware.Slots
+	// Probation is how long a new version must be healthy before it is confirmed.
+	Probation time.Duration
 	// Reboots says that the caller of [Cabinet.Run] carries out [EndReboot].
 	Reboots bool
+	// RebootFailure is why it could not, when the start before asked for one.
+	RebootFailure string
 }
 
 // Config describes a start.
@@ -52,6 +57,7 @@ type Config struct {
 	Dir string
 	// ServerURL and BrokerURL, if set, override those of the enrolment.
 	ServerURL, BrokerURL string
+	Route                client.Route
 	Board                Board
 	// Log gets the lines at or above the cabinet's level, which starts at LogLevel.
 	Log      *slog.Logger
@@ -81,44 +87,27 @@ type Cabinet struct {
 	clock     *uplink.Clock
 	console   *console
 	log       *slog.Logger
-	startedBy access.ID
+	startedBy atomic.Pointer[access.ID]
+	// trial is the update that this start has to prove, if any.
+	trial *firmware.Trial
+
+	reloading     sync.Mutex
+	wiring        wiring
+	wiringRefusal atomic.Pointer[string]
+
+	ready    atomic.Bool
+	linkDown atomic.Pointer[string] // Why the last connection failed.
 
 	// running ends with Run, and stop ends it.
 	running context.Context
 	stop    context.CancelFunc
 	end     atomic.Int32
-	// busy is set during an update, and once a new start is on its way.
+	// busy is set during an update and its trial, and once a new start is on its way.
 	busy atomic.Bool
 	work sync.WaitGroup
 
 	// These belong to the link's goroutine.
 	connected, timeSaved bool
-}
-
-// Enrol makes the store in dir that of the cabinet which a token names. A new
-// token for the same cabinet keeps what the store holds. For another cabinet it
-// returns [store.ErrOtherCabinet] unless wipe is set, and the same token can
-// then be used again. Nothing is wiped before the server has taken the token.
-func Enrol(ctx context.Context, dir, serverURL, token string, wipe bool) (client.Identity, error) {
-	s, err := store.Open(dir)
-	if err != nil {
-		return client.Identity{}, err
-	}
-	defer s.Close()
-	key, err := s.EnrolmentKey(token)
-	if err != nil {
-		return client.Identity{}, fmt.Errorf("make a key: %w", err)
-	}
-	id, err := client.Enrol(ctx, serverURL, token, key)
-	if err != nil {
-		return client.Identity{}, err
-	}
-	if wipe {
-		if err := s.Wipe(); err != nil {
-			return client.Identity{}, fmt.Errorf("wipe the store: %w", err)
-		}
-	}
-	return id, s.SaveIdentity(id)
 }
 
 // Open starts the doors from the store, or returns [store.ErrNotEnrolled].
@@ -150,7 +139,8 @@ func (c *Cabinet) assemble() error {
 	if err != nil {
 		return err
 	}
-	if c.startedBy, err = c.store.TakeStartedBy(); err != nil {
+	startedBy, err := c.store.TakeStartedBy()
+	if err != nil {
 		return err
 	}
 	if total, _ := diskSpace(c.cfg.Dir); total > 0 {
@@ -161,37 +151,42 @@ func (c *Cabinet) assemble() error {
 	c.console.level.Set(c.cfg.LogLevel)
 	c.log = slog.New(logHandler{console: c.console, next: c.cfg.Log.With("cabinet", id.Cabinet).Handler()})
 	c.Link = uplink.New(uplink.Config{
-		Identity: id, ServerURL: c.cfg.ServerURL, BrokerURL: c.cfg.BrokerURL, SaveIdentity: c.store.SaveIdentity,
+		Identity: id, ServerURL: c.cfg.ServerURL, BrokerURL: c.cfg.BrokerURL, Route: c.cfg.Route, SaveIdentity: c.store.SaveIdentity,
 		Store: c.store.Zone, Outbox: c.store.Outbox, Results: c.store, Clock: c.clock, Log: c.log,
 		Status: c.status, Execute: c.execute,
-		Hooks: uplink.Hooks{Connected: c.onConnected, ClockConfirmed: c.onClockConfirmed, Synced: c.onSynced},
+		Hooks: uplink.Hooks{Connected: c.onConnected, ClockConfirmed: c.onClockConfirmed, Synced: c.onSynced, Failed: c.onFailed},
 	})
 	c.console.link = c.Link
 	c.Doors = door.New(door.Config{
 		Cabinet: id.Cabinet, Zone: c.store.Zone, Driver: c.cfg.Board.Driver,
 		Now: c.clock.Now, Record: c.Link.Record, Changed: c.Link.StatusChanged, Log: c.log,
 	})
-	return c.Doors.Reload()
+	switch failure := c.cfg.Board.RebootFailure; {
+	case startedBy == access.None:
+	case failure != "":
+		c.Link.Fail(startedBy, refuse(refusedReboot, failure))
+	default:
+		c.startedBy.Store(&startedBy)
+	}
+	if err := c.openSlots(); err != nil {
+		return err
+	}
+	if err := c.store.Zone.Discarded(); err != nil {
+		c.noteDamage(err)
+	}
+	c.restoreWiring()
+	c.reload()
+	return nil
 }
 
 // Run talks to the server until ctx ends or a command asks for a new start. It
 // is called once.
 func (c *Cabinet) Run(ctx context.Context) End {
 	defer context.AfterFunc(ctx, c.stop)()
-	c.work.Go(func() {
-		ticker := time.NewTicker(housekeepingInterval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				if err := c.keepHouse(); err != nil {
-					c.log.Error("store not tidied", "err", err)
-				}
-			case <-c.running.Done():
-				return
-			}
-		}
-	})
+	c.work.Go(c.tend)
+	if c.trial != nil {
+		c.work.Go(c.standTrial)
+	}
 	c.Link.Run(c.running)
 	c.work.Wait()
 	if ctx.Err() != nil {
@@ -206,21 +201,20 @@ func (c *Cabinet) Close() error { return errors.Join(c.keepHouse(), c.Abandon())
 // Abandon is Close with nothing saved, which is what a power cut leaves.
 func (c *Cabinet) Abandon() error {
 	c.stop()
+	// The relays go straight to their state for a failure, without locking first.
+	if p := c.cfg.Board.Peripherals; p != nil {
+		p.Stop()
+	}
 	c.Doors.Close()
 	c.console.open(0)
 	return c.store.Close()
 }
 
-func (c *Cabinet) keepHouse() error {
-	err := c.store.SaveTime(c.clock.Reading())
-	if now, trusted := c.clock.Now(); trusted {
-		err = errors.Join(err, c.store.Tidy(now))
-	}
-	return err
-}
-
 func (c *Cabinet) onConnected(up bool) {
-	c.connected = up
+	if c.connected = up; up {
+		c.linkDown.Store(new(""))
+		c.tellOutcome()
+	}
 	c.tellReady()
 }
 
@@ -235,24 +229,29 @@ func (c *Cabinet) onClockConfirmed() {
 }
 
 func (c *Cabinet) onSynced() {
-	if err := c.Doors.Reload(); err != nil {
-		c.log.Error("doors not reloaded", "err", err)
-	}
+	c.reload()
 	c.tellReady()
 }
 
+func (c *Cabinet) onFailed(err error) { c.linkDown.Store(new(err.Error())) }
+
 func (c *Cabinet) tellReady() {
+	_, trusted := c.clock.Now()
+	ready := c.connected && trusted && c.Link.State().Epoch > 0
+	c.ready.Store(ready)
 	if c.cfg.Ready != nil {
-		_, trusted := c.clock.Now()
-		c.cfg.Ready(c.connected && trusted && c.Link.State().Epoch > 0)
+		c.cfg.Ready(ready)
 	}
 }
 
 func (c *Cabinet) status(status *wire.Status) {
 	status.FirmwareVersion = c.cfg.Board.Firmware
-	status.StartedBy = wire.IDBytes(c.startedBy)
+	if command := c.startedBy.Load(); command != nil {
+		status.StartedBy = command[:]
+	}
 	status.LogLevel, status.DebugUntil = levelName(c.console.level.Level()), c.console.until.Load()
 	status.DiskTotalBytes, status.DiskFreeBytes = diskSpace(c.cfg.Dir)
 	status.MemoryBytes, status.LoadAverage = residentBytes(), loadAverage()
 	status.Doors, status.Readers = c.Doors.Status()
+	status.WiringFault = c.wiringFault()
 }

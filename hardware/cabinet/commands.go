@@ -21,6 +21,8 @@ const (
 	refusedSize        = "size_mismatch"
 	refusedDigest      = "digest_mismatch"
 	refusedInstall     = "install_failed"
+	refusedSignature   = "bad_signature"
+	refusedReboot      = "reboot_failed"
 )
 
 var (
@@ -53,7 +55,7 @@ func (c *Cabinet) execute(command *wire.Command) uplink.Refusal {
 			return c.restart(id, EndReboot)
 		}
 	case *wire.Command_Update:
-		if c.cfg.Board.Install != nil {
+		if c.cfg.Board.Slots != nil {
 			return c.beginUpdate(id, action.Update)
 		}
 	}
@@ -74,18 +76,17 @@ func (c *Cabinet) restart(command access.ID, end End) uplink.Refusal {
 	if !c.busy.CompareAndSwap(false, true) {
 		return busy
 	}
-	refusal := c.endRun(command, end)
-	c.busy.Store(refusal == accepted)
-	return refusal
+	if err := c.store.SaveStartedBy(command); err != nil {
+		c.busy.Store(false)
+		return refuse(refusedStore, err.Error())
+	}
+	c.endRun(end)
+	return accepted
 }
 
 // endRun makes Run return. The link finishes the command in hand first, so its
 // result goes out before the farewell.
-func (c *Cabinet) endRun(command access.ID, end End) uplink.Refusal {
-	if err := c.store.SaveStartedBy(command); err != nil {
-		return refuse(refusedStore, err.Error())
-	}
+func (c *Cabinet) endRun(end End) {
 	c.end.Store(int32(end))
 	c.stop()
-	return accepted
 }

@@ -7,6 +7,8 @@
 //     recorded still opens the door.
 //   - The exit button opens in every mode, and is the one release that does not
 //     wait for the disk: its event follows at once.
+//   - A fire alarm releases its doors in every mode, and does not wait for the disk.
+//   - Wrong PINs lock one keypad, and never a badge or the exit button.
 //   - An event never carries a PIN, or the value of a credential that a right names.
 package door
 
@@ -30,6 +32,9 @@ const (
 	defaultHeld   = 30 * time.Second
 )
 
+// maxNoteBytes bounds a sentence for the technical journal.
+const maxNoteBytes = 1024
+
 // The reasons why a request was not decided.
 var (
 	ErrUnknownReader = errors.New("the cabinet has no such reader")
@@ -47,6 +52,19 @@ type Driver interface {
 	IsOpen(door access.ID) bool
 	// Responds reports whether a reader answers.
 	Responds(reader access.ID) bool
+}
+
+// Inputs is where a board's drivers send what they sense: to a [Controller], or
+// to an installer's terminal.
+type Inputs interface {
+	Present(reader access.ID, credential access.Credential) (access.Decision, error)
+	PressExit(door access.ID) error
+	SetContact(door access.ID, open bool) error
+	AdoptContact(door access.ID, open bool) error
+	SetFireAlarm(doors []access.ID)
+	SetTampered(reader access.ID, open bool) error
+	Note(door, reader access.ID, sentence string)
+	DriverChanged()
 }
 
 // unwired is the driver of a board to which nothing is attached.
@@ -79,7 +97,9 @@ type Controller struct {
 	// mu is never held while waiting for the disk.
 	mu      sync.Mutex
 	doors   map[access.ID]*door
-	readers []access.ID
+	readers map[access.ID]*reader
+	// fire may name doors that are not taken on yet.
+	fire []access.ID
 }
 
 type door struct {
@@ -87,7 +107,7 @@ type door struct {
 	mode         access.DoorMode
 	strike, hold time.Duration
 
-	released, open, forced, held bool
+	released, open, forced, held, fire bool
 	// strikeEnds and heldAt are on the monotonic clock. heldAt is zero unless the
 	// door is open in a mode in which it should close.
 	strikeEnds, heldAt time.Time
@@ -103,8 +123,10 @@ func New(cfg Config) *Controller {
 }
 
 // Reload takes on the doors and readers that zone state gives this cabinet.
-func (c *Controller) Reload() error {
-	doors, readers := map[access.ID]*wire.Door{}, []access.ID(nil)
+// While there is no zone state, or it cannot be read, the wired doors are taken on
+// as locked, so that exit buttons and fire alarms still work.
+func (c *Controller) Reload(wired ...access.ID) error {
+	doors, readers := map[access.ID]*wire.Door{}, map[access.ID]access.ID{}
 	err := c.cfg.Zone.Read(func(zone store.View) {
 		zone.Scan(wire.KindDoor, nil, func(key, value []byte) {
 			if record := c.ownDoor(value); record != nil {
@@ -112,14 +134,17 @@ func (c *Controller) Reload() error {
 			}
 		})
 		zone.Scan(wire.KindReader, nil, func(key, value []byte) {
-			if doors[readerDoor(value)] != nil {
-				readers = append(readers, wire.ID(key))
+			if door := readerDoor(value); doors[door] != nil {
+				readers[wire.ID(key)] = door
 			}
 		})
 	})
-	if err == nil {
-		c.configure(doors, readers)
+	if err != nil || c.cfg.Zone.State().Epoch == 0 {
+		for _, id := range wired {
+			doors[id] = cmp.Or(doors[id], &wire.Door{Mode: string(access.ModeLocked)})
+		}
 	}
+	c.configure(doors, readers)
 	return err
 }
 
@@ -129,11 +154,18 @@ func (c *Controller) Close() {
 	c.alarms.Wait()
 }
 
-func (c *Controller) configure(doors map[access.ID]*wire.Door, readers []access.ID) {
+func (c *Controller) configure(doors map[access.ID]*wire.Door, readers map[access.ID]access.ID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	changed := !slices.Equal(c.readers, readers)
-	c.readers = readers
+	before, changed := c.readers, len(c.readers) != len(readers)
+	c.readers = map[access.ID]*reader{}
+	for id, door := range readers {
+		r := before[id]
+		if r == nil {
+			r, changed = &reader{}, true
+		}
+		r.door, c.readers[id] = door, r
+	}
 	for id, d := range c.doors {
 		if doors[id] == nil {
 			d.timer.Stop()
@@ -145,14 +177,14 @@ func (c *Controller) configure(doors map[access.ID]*wire.Door, readers []access.
 	for id, record := range doors {
 		d := c.doors[id]
 		if d == nil {
-			d = &door{id: id, open: c.cfg.Driver.IsOpen(id)}
+			d = &door{id: id, open: c.cfg.Driver.IsOpen(id), fire: slices.Contains(c.fire, id)}
 			d.timer = time.AfterFunc(time.Hour, func() { c.tick(d) })
 			c.doors[id] = d
 		}
 		d.strike = cmp.Or(time.Duration(record.StrikeSeconds)*time.Second, defaultStrike)
 		d.hold = cmp.Or(time.Duration(record.HeldSeconds)*time.Second, defaultHeld)
 		if mode := knownMode(record.Mode); mode != d.mode {
-			if d.mode == "" && mode != access.ModeUnlocked {
+			if d.mode == "" && mode != access.ModeUnlocked && !d.fire {
 				c.cfg.Driver.SetLock(id, false) // A crash may have left it released.
 			}
 			d.mode, changed = mode, true
@@ -174,7 +206,7 @@ func knownMode(text string) access.DoorMode {
 
 // settle brings a door's lock and timer into line with its state.
 func (c *Controller) settle(d *door) {
-	now, unlocked := time.Now(), d.mode == access.ModeUnlocked
+	now, unlocked := time.Now(), d.mode == access.ModeUnlocked || d.fire
 	striking := now.Before(d.strikeEnds)
 	if released := unlocked || striking; released != d.released {
 		d.released = released
@@ -233,7 +265,7 @@ func (c *Controller) release(id access.ID) error {
 }
 
 func (c *Controller) record(kind access.ActivityKind, door access.ID, event *wire.Event) {
-	event.Kind, event.Door = string(kind), door[:]
+	event.Kind, event.Door = string(kind), wire.IDBytes(door)
 	c.cfg.Log.Debug("door event", "kind", kind, "door", door, "reason", event.Reason)
 	if _, err := c.cfg.Record(event); err != nil {
 		c.cfg.Log.Error("event lost", "kind", kind, "door", door, "err", err)
@@ -252,11 +284,11 @@ func (c *Controller) PressExit(id access.ID) error {
 
 // OpenRemotely opens a door for a command, or returns [ErrLocked].
 func (c *Controller) OpenRemotely(id, command access.ID) error {
-	var mode access.DoorMode
-	if err := c.with(id, func(d *door) { mode = d.mode }); err != nil {
+	var locked bool
+	if err := c.with(id, func(d *door) { locked = d.mode == access.ModeLocked && !d.fire }); err != nil {
 		return err
 	}
-	if mode == access.ModeLocked {
+	if locked {
 		return ErrLocked
 	}
 	c.record(access.ActivityRemoteOpen, id, &wire.Event{Command: wire.IDBytes(command)})
@@ -279,11 +311,23 @@ func (c *Controller) SetContact(id access.ID, open bool) error {
 	return err
 }
 
+// AdoptContact takes the first reading of a contact. A door that is found open
+// was not seen being forced, and can only come to be held.
+func (c *Controller) AdoptContact(id access.ID, open bool) error {
+	return c.with(id, func(d *door) {
+		d.open, d.forced = open, d.forced && open
+		c.settle(d)
+	})
+}
+
+// HasDoor reports whether a door is this cabinet's.
+func (c *Controller) HasDoor(id access.ID) bool { return c.with(id, func(*door) {}) == nil }
+
 // HasReader reports whether a reader is at one of this cabinet's doors.
 func (c *Controller) HasReader(id access.ID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Contains(c.readers, id)
+	return c.readers[id] != nil
 }
 
 // Status describes the doors and readers, in the order of their ids.
@@ -292,12 +336,15 @@ func (c *Controller) Status() (doors []*wire.DoorStatus, readers []*wire.ReaderS
 	defer c.mu.Unlock()
 	for id, d := range c.doors {
 		doors = append(doors, &wire.DoorStatus{
-			Id: id[:], Mode: string(d.mode), Open: d.open, Released: d.released, Forced: d.forced, Held: d.held,
+			Id: id[:], Mode: string(d.mode), Open: d.open, Released: d.released, Forced: d.forced, Held: d.held, FireAlarm: d.fire,
 		})
 	}
 	slices.SortFunc(doors, func(a, b *wire.DoorStatus) int { return bytes.Compare(a.Id, b.Id) })
-	for _, id := range c.readers {
-		readers = append(readers, &wire.ReaderStatus{Id: id[:], Responding: c.cfg.Driver.Responds(id)})
+	for id, r := range c.readers {
+		readers = append(readers, &wire.ReaderStatus{
+			Id: id[:], Responding: c.cfg.Driver.Responds(id), Tampered: r.tampered, KeypadLocked: r.keypadLocked(),
+		})
 	}
+	slices.SortFunc(readers, func(a, b *wire.ReaderStatus) int { return bytes.Compare(a.Id, b.Id) })
 	return doors, readers
 }

@@ -39,8 +39,15 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 	for _, group := range record.Groups {
 		gate.Groups = append(gate.Groups, wire.ID(group))
 	}
+	if c.underFireAlarm(doorID) {
+		gate.Mode = access.ModeUnlocked
+	}
 	now, trusted := c.cfg.Now()
 	decision := access.Decide(gate, access.Request{At: now, Shape: normal.Shape}, found)
+	var locksKeypad bool
+	if gate.Mode == access.ModeNormal && credential.IsPIN() {
+		decision, locksKeypad = c.guardKeypad(reader, decision)
+	}
 
 	loggable := credential.Loggable(decision.Right)
 	c.record(access.ActivityAccess, doorID, &wire.Event{
@@ -50,6 +57,11 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 		CredentialType:  storable(loggable.Type, access.MaxCredentialType),
 		CredentialValue: storable(loggable.Value, access.MaxCredentialValue),
 	})
+	if locksKeypad {
+		c.record(wire.EventNote, doorID, &wire.Event{
+			Reader: reader[:], Alarm: wire.AlarmKeypadLocked, Level: "warning", Text: "The keypad is locked for a while after repeated wrong PINs.",
+		})
+	}
 	if decision.Reason.Opens() {
 		err = c.release(doorID)
 	}
@@ -88,6 +100,8 @@ func entry(id access.ID, value []byte) access.Entry {
 	e := access.Entry{
 		Right: id, User: wire.ID(right.User), Granted: right.Granted, DoorGroup: wire.ID(right.DoorGroup),
 		Window: access.Window{From: time.UnixMicro(right.ValidFrom), To: time.UnixMicro(right.ValidTo)},
+		// This release understands no kind of restriction.
+		UnknownRestriction: len(right.Restrictions) > 0,
 	}
 	for _, shape := range right.Shapes {
 		e.Shapes = append(e.Shapes, access.Shape(shape))

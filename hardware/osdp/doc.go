@@ -8,6 +8,7 @@
 //     uses the default key.
 //   - A command whose reply is lost is sent again as the same bytes, and a reply
 //     counts once however often it comes, so one card is one passage.
+//   - A card or key that a reader stored while it was not polled is never presented.
 //   - A [Bus] outlives its port and its readers being absent or unplugged.
 //   - All of a bus's callbacks run on its one goroutine, and polling waits for them.
 //

@@ -150,6 +150,7 @@ func TestNoFallingBack(t *testing.T) {
 			neighbour := cable.Attach(1, otherKey)
 			_, doors := panel(t, cable.Path, c.panel, otherKey)
 			doors[0].WantFault(t, c.fault)
+			drivertest.Want(t, doors[1].Responding, true)
 			for range 10 {
 				neighbour.Present(stranger)
 				doors[1].WantCredential(t, "badge", strangerValue)
@@ -167,10 +168,12 @@ func TestAPlainCardInASecureChannelIsRefused(t *testing.T) {
 	cable := osdptest.NewBus(t)
 	r := cable.Attach(0, key)
 	_, doors := panel(t, cable.Path, key)
-	drivertest.Next(t, doors[0].tamper)
+	drivertest.Want(t, doors[0].Responding, true)
 	r.Spoil(osdptest.Unsigned)
 	r.Present(known)
 	doors[0].WantFault(t, "without Secure Channel's signature")
+	drivertest.Want(t, doors[0].Responding, false)
+	drivertest.Want(t, doors[0].Responding, true)
 	r.Present(stranger)
 	doors[0].WantCredential(t, "badge", strangerValue)
 }
@@ -182,14 +185,16 @@ func TestOneReaderLeavesAndTheOtherWorksOn(t *testing.T) {
 	cable.Attach(1, otherKey)
 	_, doors := panel(t, cable.Path, key, otherKey)
 	drivertest.Want(t, doors[1].Responding, true)
+	drivertest.Want(t, doors[0].Responding, true)
 	cable.Detach(1)
 	drivertest.Want(t, doors[1].Responding, false)
 	doors[1].WantFault(t, "address 1 is offline")
 	stays.Present(known)
 	doors[0].WantCredential(t, "badge", knownValue)
 
-	cable.Attach(1, otherKey).Present(stranger)
+	back := cable.Attach(1, otherKey)
 	drivertest.Want(t, doors[1].Responding, true)
+	back.Present(stranger)
 	doors[1].WantCredential(t, "badge", strangerValue)
 }
 
@@ -202,11 +207,12 @@ func TestThePortComesAndGoes(t *testing.T) {
 	drivertest.Want(t, d.Responding, false)
 	for range 2 {
 		cable := osdptest.NewBus(t)
-		cable.Attach(0, key).Present(known)
+		r := cable.Attach(0, key)
 		if err := os.Symlink(cable.Path, device); err != nil {
 			t.Fatal(err)
 		}
 		drivertest.Want(t, d.Responding, true)
+		r.Present(known)
 		d.WantCredential(t, "badge", knownValue)
 		if err := os.Remove(device); err != nil {
 			t.Fatal(err)
@@ -249,8 +255,25 @@ func TestInstallKey(t *testing.T) {
 		}
 	}
 	_, doors := panel(t, cable.Path, key)
+	drivertest.Want(t, doors[0].Responding, true)
 	r.Present(known)
 	doors[0].WantCredential(t, "badge", knownValue)
+}
+
+func TestWhatAReaderStoredWhileThePanelWasDownIsIgnored(t *testing.T) {
+	t.Parallel()
+	cable := osdptest.NewBus(t)
+	r := cable.Attach(0, key)
+	r.Present(known)
+	r.Tamper(true)
+	r.Present(known)
+	r.Press("4821#48")
+	_, doors := panel(t, cable.Path, key)
+	drivertest.Want(t, doors[0].Responding, true)
+	doors[0].WantFault(t, "ignored")
+	drivertest.Want(t, doors[0].tamper, true)
+	r.Press("77#")
+	doors[0].WantCredential(t, "pin", "77")
 }
 
 func TestScan(t *testing.T) {

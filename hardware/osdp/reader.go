@@ -18,6 +18,10 @@ const (
 	// refusedRetry is long because a handshake holds the bus, and a wrong key
 	// does not mend by itself.
 	refusedRetry = 8 * time.Second
+	// staleAfter is the longest that a card may have waited in a reader.
+	staleAfter = 3 * time.Second
+	// maxStatusRun ends the wait for a reader that always has a status to report.
+	maxStatusRun = 32
 )
 
 // reader is the state of one [Reader]. It belongs to the bus's goroutine.
@@ -26,9 +30,14 @@ type reader struct {
 	report  *driver.Reporter
 	signals chan bool
 
-	link     *link // nil while offline
-	polled   bool  // whether link has carried a poll, which is what counts as online
-	identity Identity
+	link   *link // nil while offline
+	polled bool  // whether link has carried a poll
+	// emptied is whether the reader has given up all that it stored while nobody
+	// polled it, which is what counts as online. statusRun counts its other replies.
+	emptied   bool
+	statusRun int
+	heardAt   time.Time
+	identity  Identity
 	// queue holds the commands to send; the first may be in flight.
 	queue  []protocol.Frame
 	keypad card.Keypad
@@ -49,7 +58,7 @@ func (r *reader) connect(ctx context.Context, line *line, timeout time.Duration)
 	if err != nil {
 		return err
 	}
-	r.link, r.identity = l, identity
+	r.link, r.identity, r.emptied, r.statusRun = l, identity, false, 0
 	r.queue = []protocol.Frame{{Code: protocol.CmdStatus}}
 	r.keypad.Clear()
 	select {
@@ -105,15 +114,40 @@ func (r *reader) poll(ctx context.Context) error {
 		r.report.Fault(refusal)
 		return nil
 	}
-	if command.Code == protocol.CmdPoll && !r.polled {
+	if command.Code == protocol.CmdPoll {
 		r.polled, r.failures = true, 0
-		r.report.Up()
+	}
+	if r.stale(command, reply) {
+		r.keypad.Clear()
+		r.report.Fault(errors.New("the reader had stored a card or keys while it was not polled, which were ignored"))
+		return nil
 	}
 	if err := r.receive(reply); err != nil {
 		r.report.Fault(err)
 		r.show(false)
 	}
 	return nil
+}
+
+// stale reports whether a reply is a card or keys from before the reader was
+// last found empty. Whoever presented those may have left long ago.
+func (r *reader) stale(command, reply protocol.Frame) bool {
+	if time.Since(r.heardAt) > staleAfter {
+		r.emptied, r.statusRun = false, 0
+	}
+	r.heardAt = time.Now()
+	switch {
+	case r.emptied:
+	case reply.Code == protocol.ReplyCard || reply.Code == protocol.ReplyKeys:
+		r.statusRun = 0
+		return true
+	case command.Code == protocol.CmdPoll:
+		if r.statusRun++; reply.Code == protocol.ReplyACK || r.statusRun == maxStatusRun {
+			r.emptied = true
+			r.report.Up()
+		}
+	}
+	return false
 }
 
 // receive acts on a reply, and returns why something presented was refused.

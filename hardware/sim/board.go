@@ -1,25 +1,20 @@
 package sim
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"wardn/access"
 )
 
-const (
-	firstFirmware = "1.0.0"
-	versionFile   = "firmware.version"
-)
+const firstFirmware = "1.0.0"
 
 // wiring is the virtual locks, contacts and readers. Like real ones, they keep
 // their state while the program restarts.
 type wiring struct {
-	mu           sync.Mutex
-	releases     map[access.ID]int
-	open, silent map[access.ID]bool
+	mu                sync.Mutex
+	releases          map[access.ID]int
+	open, silent      map[access.ID]bool
+	burning, tampered map[access.ID]bool
 }
 
 func (w *wiring) SetLock(door access.ID, released bool) {
@@ -48,19 +43,14 @@ func (w *wiring) set(flags map[access.ID]bool, id access.ID, value bool) {
 	flags[id] = value
 }
 
-func installedVersion(dir string) (string, error) {
-	version, err := os.ReadFile(filepath.Join(dir, versionFile))
-	if errors.Is(err, os.ErrNotExist) {
-		return firstFirmware, nil
+// raised lists the ids whose flag is set.
+func (w *wiring) raised(flags map[access.ID]bool) (ids []access.ID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for id, set := range flags {
+		if set {
+			ids = append(ids, id)
+		}
 	}
-	return string(version), err
-}
-
-// installVersion is all of an installation here, since the image is never run.
-func installVersion(dir, version string) error {
-	path := filepath.Join(dir, versionFile)
-	if err := os.WriteFile(path+".new", []byte(version), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return ids
 }

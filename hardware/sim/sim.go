@@ -21,6 +21,7 @@ import (
 	"wardn/access"
 	"wardn/hardware/cabinet"
 	"wardn/hardware/door"
+	"wardn/hardware/firmware"
 	"wardn/hardware/store"
 )
 
@@ -41,7 +42,10 @@ type Config struct {
 	Token func(context.Context) (string, error)
 	// SystemTime is the board's own clock, by default [time.Now].
 	SystemTime func() time.Time
-	Log        *slog.Logger
+	// Boots says whether a new version starts. One that does not is rolled back.
+	// By default all do.
+	Boots func(version string) bool
+	Log   *slog.Logger
 }
 
 // Cabinet is a running simulated cabinet.
@@ -58,6 +62,9 @@ type Cabinet struct {
 	err                 error
 	unplugged, powerOff bool
 
+	// alarming keeps changes of the fire alarm in order.
+	alarming sync.Mutex
+
 	readyMu sync.Mutex
 	ready   chan struct{}
 	isReady bool
@@ -68,7 +75,10 @@ type Cabinet struct {
 func Start(ctx context.Context, cfg Config) (*Cabinet, error) {
 	c := &Cabinet{
 		cfg: cfg, done: make(chan struct{}), ready: make(chan struct{}),
-		wiring: &wiring{releases: map[access.ID]int{}, open: map[access.ID]bool{}, silent: map[access.ID]bool{}},
+		wiring: &wiring{
+			releases: map[access.ID]int{}, open: map[access.ID]bool{}, silent: map[access.ID]bool{},
+			burning: map[access.ID]bool{}, tampered: map[access.ID]bool{},
+		},
 	}
 	err := c.boot()
 	if errors.Is(err, store.ErrNotEnrolled) && cfg.Token != nil {
@@ -89,24 +99,33 @@ func enrol(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return fmt.Errorf("get an enrolment token: %w", err)
 	}
-	_, err = cabinet.Enrol(ctx, cfg.Dir, cfg.ServerURL, token, false)
+	_, err = cabinet.Enrol(ctx, cfg.Dir, cabinet.Enrolment{ServerURL: cfg.ServerURL, Token: token})
 	return err
 }
 
 func (c *Cabinet) boot() error {
-	version, err := installedVersion(c.cfg.Dir)
+	slots := firmware.In(c.cfg.Dir)
+	state, err := slots.Begin(firstFirmware)
+	if err == nil && state.Trial != nil && c.cfg.Boots != nil && !c.cfg.Boots(state.Trial.Version) {
+		if err = slots.RollBack("did not start"); err == nil {
+			state, err = slots.Begin(firstFirmware)
+		}
+	}
 	if err != nil {
 		return err
 	}
 	c.program, err = cabinet.Open(cabinet.Config{
 		Dir: c.cfg.Dir, ServerURL: c.cfg.ServerURL, BrokerURL: c.cfg.BrokerURL, Log: c.cfg.Log, Ready: c.setReady,
 		Board: cabinet.Board{
-			Driver: c.wiring, Firmware: version, SystemTime: c.cfg.SystemTime, Reboots: true,
-			Install: func(version, _ string) error { return installVersion(c.cfg.Dir, version) },
+			Driver: c.wiring, Firmware: state.Running().Version, Slots: slots, SystemTime: c.cfg.SystemTime, Reboots: true,
 		},
 	})
 	if err == nil {
 		c.program.Link.SetUp(!c.unplugged)
+		c.program.Doors.SetFireAlarm(c.wiring.raised(c.wiring.burning))
+		for _, reader := range c.wiring.raised(c.wiring.tampered) {
+			_ = c.program.Doors.SetTampered(reader, true) // The reader may be gone.
+		}
 	}
 	return err
 }
@@ -195,6 +214,31 @@ func (c *Cabinet) SetReaderResponding(reader access.ID, responding bool) error {
 		c.wiring.set(c.wiring.silent, reader, !responding)
 		p.Link.StatusChanged()
 		return nil
+	})
+}
+
+// SetFireAlarm turns a door's fire-alarm input on or off.
+func (c *Cabinet) SetFireAlarm(door access.ID, on bool) error {
+	c.alarming.Lock()
+	defer c.alarming.Unlock()
+	return c.with(func(p *cabinet.Cabinet) error {
+		if !p.Doors.HasDoor(door) {
+			return ErrUnknownDoor
+		}
+		c.wiring.set(c.wiring.burning, door, on)
+		p.Doors.SetFireAlarm(c.wiring.raised(c.wiring.burning))
+		return nil
+	})
+}
+
+// SetTampered opens or closes a reader's case.
+func (c *Cabinet) SetTampered(reader access.ID, open bool) error {
+	return c.with(func(p *cabinet.Cabinet) error {
+		err := p.Doors.SetTampered(reader, open)
+		if err == nil {
+			c.wiring.set(c.wiring.tampered, reader, open)
+		}
+		return err
 	})
 }
 

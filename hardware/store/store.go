@@ -8,7 +8,9 @@
 //   - Memory does not grow with the zone or the outbox, and a change writes only
 //     the pages that it touches.
 //   - A store belongs to one cabinet and is open in one process at a time.
-//   - A store that a newer release wrote is refused, and left as it is.
+//   - A store that a newer release wrote is refused, and left as it is. Its
+//     format rises only at [Store.RaiseFormat], so an update can be rolled back.
+//   - Damaged zone state never stops a cabinet: see [ErrDamaged].
 package store
 
 import (
@@ -63,6 +65,8 @@ const (
 	clockKey     = "clock"
 	startedByKey = "startedBy"
 	ledgerKey    = "ledger"
+	wiringKey    = "wiring"
+	publisherKey = "publisher"
 )
 
 // Store is an open data folder. It is safe for concurrent use.
@@ -70,6 +74,12 @@ type Store struct {
 	Zone   *Zone
 	Outbox *Outbox
 	db     *bolt.DB
+}
+
+// Exists is false for a folder that is known to hold no store.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, mainFile))
+	return !errors.Is(err, os.ErrNotExist)
 }
 
 // Open opens the store in a folder, and creates either if it is missing.
@@ -100,6 +110,9 @@ func (s *Store) open(dir string) (err error) {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 				return err
 			}
+		}
+		if tx.Bucket(metaBucket).Get([]byte(formatKey)) != nil {
+			return nil
 		}
 		return put(tx, formatKey, format)
 	})
@@ -183,8 +196,12 @@ func (s *Store) Wipe() error {
 				return err
 			}
 		}
-		meta := tx.Bucket(metaBucket)
-		return errors.Join(meta.Delete([]byte(ledgerKey)), meta.Delete([]byte(startedByKey)), meta.Delete([]byte(identityKey)))
+		for _, key := range []string{ledgerKey, startedByKey, wiringKey, publisherKey, identityKey} {
+			if err := tx.Bucket(metaBucket).Delete([]byte(key)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -229,6 +246,28 @@ func (s *Store) TakeStartedBy() (uuid.UUID, error) {
 	}
 	return command, err
 }
+
+// RaiseFormat gives the store this release's format, which older releases refuse.
+// Until then a release writes nothing that the stored format does not allow.
+func (s *Store) RaiseFormat() error {
+	if found, err := load[int](s.db, formatKey); err != nil || found == format {
+		return err
+	}
+	return save(s.db, formatKey, format)
+}
+
+// Wiring returns the last wiring record that was put in force, or nil.
+func (s *Store) Wiring() ([]byte, error) { return load[[]byte](s.db, wiringKey) }
+
+// SaveWiring keeps a wiring record apart from zone state, for when a later one
+// is refused or the zone is damaged.
+func (s *Store) SaveWiring(record []byte) error { return save(s.db, wiringKey, record) }
+
+// PublisherKey returns the Ed25519 key that must have signed firmware, or nil.
+func (s *Store) PublisherKey() ([]byte, error) { return load[[]byte](s.db, publisherKey) }
+
+// SavePublisherKey keeps that key.
+func (s *Store) SavePublisherKey(key []byte) error { return save(s.db, publisherKey, key) }
 
 // get returns a zero value for a key that is missing.
 func get[T any](tx *bolt.Tx, key string) (value T, err error) {

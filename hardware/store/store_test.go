@@ -54,6 +54,19 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	}
 }
 
+func TestFormatRisesOnlyWhenAsked(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	check(t, errors.Join(save(s.db, formatKey, format-1), s.Close()))
+	s = open(t, dir)
+	for _, want := range []int{format - 1, format} {
+		if found, err := load[int](s.db, formatKey); err != nil || found != want {
+			t.Errorf("format = %d, %v, want %d", found, err, want)
+		}
+		check(t, s.RaiseFormat())
+	}
+}
+
 func TestOpenNamesWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -62,8 +75,8 @@ func TestOpenNamesWhatIsWrong(t *testing.T) {
 		t.Errorf("second Open = %v", err)
 	}
 	check(t, s.Close())
-	check(t, os.WriteFile(filepath.Join(dir, zoneFile), bytes.Repeat([]byte("junk"), 9000), 0o600))
-	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), zoneFile) {
+	check(t, os.WriteFile(filepath.Join(dir, mainFile), bytes.Repeat([]byte("junk"), 9000), 0o600))
+	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), mainFile) {
 		t.Errorf("Open of a damaged file = %v", err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -41,6 +42,10 @@ type Zone struct {
 	mu   sync.RWMutex
 	db   *bolt.DB
 	head head
+
+	// damaged is the last db that was found to be so.
+	damaged   atomic.Pointer[bolt.DB]
+	discarded error
 }
 
 // head is saved in the same transaction as the records that it describes.
@@ -53,15 +58,32 @@ func openZone(dir string) (*Zone, error) {
 	if err := os.RemoveAll(filepath.Join(dir, stagedFile)); err != nil {
 		return nil, err
 	}
-	db, err := openFile(filepath.Join(dir, zoneFile), false)
-	if err != nil {
-		return nil, err
+	z, path := &Zone{dir: dir}, filepath.Join(dir, zoneFile)
+	err := z.open(path)
+	if blamesContent(err) {
+		// The server has all of it, so an empty zone is better than no cabinet.
+		if z.discarded, err = err, os.Remove(path); err == nil {
+			err = z.open(path)
+		}
 	}
-	held, err := load[head](db, headKey)
-	if err = errors.Join(err, syncDir(dir)); err != nil {
-		return nil, errors.Join(err, db.Close())
+	return z, err
+}
+
+func (z *Zone) open(path string) error {
+	z.db, z.head = nil, head{}
+	err := contain(func() (err error) {
+		if z.db, err = openFile(path, false); err == nil {
+			z.head, err = load[head](z.db, headKey)
+		}
+		return err
+	})
+	if err == nil {
+		err = syncDir(z.dir)
 	}
-	return &Zone{dir: dir, db: db, head: held}, nil
+	if err != nil && z.db != nil {
+		z.db.Close()
+	}
+	return err
 }
 
 func syncDir(dir string) error {
@@ -94,7 +116,10 @@ func (z *Zone) wipe() error {
 
 // State implements [uplink.Store].
 func (z *Zone) State() uplink.State {
-	_, held := z.current()
+	db, held := z.current()
+	if z.damaged.Load() == db {
+		return uplink.State{}
+	}
 	return held.State
 }
 
@@ -109,9 +134,11 @@ type View struct {
 func (z *Zone) Read(read func(View)) error {
 	z.mu.RLock()
 	defer z.mu.RUnlock()
-	return z.db.View(func(tx *bolt.Tx) error {
-		read(View{z.head.HashKey, tx.Bucket(recordsBucket)})
-		return nil
+	return z.guard(z.db, func() error {
+		return z.db.View(func(tx *bolt.Tx) error {
+			read(View{z.head.HashKey, tx.Bucket(recordsBucket)})
+			return nil
+		})
 	})
 }
 
@@ -196,7 +223,10 @@ func (z *Zone) Change(records []*wire.Record, to *wire.Revision) error {
 func (z *Zone) change(to *wire.Revision, change func(*editor) error) error {
 	db, held := z.current()
 	held.State = held.At(to)
-	held, err := edit(db, held, change)
+	err := z.guard(db, func() (err error) {
+		held, err = edit(db, held, change)
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ type Config struct {
 	Identity client.Identity
 	// ServerURL and BrokerURL, if set, override those of the identity.
 	ServerURL, BrokerURL string
+	Route                client.Route
 	// SaveIdentity keeps a renewed identity, which is used only if it succeeds.
 	SaveIdentity func(client.Identity) error
 

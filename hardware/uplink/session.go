@@ -60,7 +60,7 @@ func (l *Link) connect(ctx context.Context) (answered bool, err error) {
 		case <-over:
 		}
 	}
-	if s.conn, err = client.Dial(ctx, l.Identity(), wire.Encode(farewell), receive); err != nil {
+	if s.conn, err = l.cfg.Route.Dial(ctx, l.Identity(), wire.Encode(farewell), receive); err != nil {
 		return false, err
 	}
 	close(dialled)

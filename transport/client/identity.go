@@ -26,6 +26,15 @@ type Identity struct {
 	AuthorityPEM   []byte    `json:"authority"`
 }
 
+// Expiry returns when the certificate ends.
+func (id Identity) Expiry() (time.Time, error) {
+	certificate, err := parseCertificate(id.CertificatePEM)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return certificate.NotAfter, nil
+}
+
 // NewKey makes a cabinet's private key, as PEM. Store it before [Enrol]: if the
 // answer is lost, only the same key can use the token again.
 func NewKey() ([]byte, error) {

@@ -44,15 +44,21 @@ func Proxy(serverURL string) (*url.URL, error) {
 	return http.ProxyFromEnvironment(&http.Request{URL: address})
 }
 
+// resolve leaves RouteAuto only where both ways are to be tried.
+func (r Route) resolve(serverURL string) Route {
+	switch proxy, _ := Proxy(serverURL); {
+	case r != RouteAuto:
+	case serverURL == "":
+		return RouteDirect
+	case proxy != nil:
+		return RouteTunnel
+	}
+	return r
+}
+
 // open returns a connection to the broker on which TLS is set up.
 func (r Route) open(ctx context.Context, broker endpoint, serverURL string) (*socket, error) {
-	if r == RouteAuto {
-		if proxy, _ := Proxy(serverURL); proxy != nil {
-			r = RouteTunnel
-		} else if serverURL == "" {
-			r = RouteDirect
-		}
-	}
+	r = r.resolve(serverURL)
 	var direct error
 	if r != RouteTunnel {
 		patience := connectTimeout
