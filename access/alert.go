@@ -10,21 +10,25 @@ type AlertKind string
 
 // The kinds of alert.
 const (
-	AlertOffline      AlertKind = "offline"
-	AlertMassOutage   AlertKind = "mass_outage"
-	AlertOutOfSync    AlertKind = "out_of_sync"
-	AlertClock        AlertKind = "clock"
-	AlertDisk         AlertKind = "disk"
-	AlertEventsLost   AlertKind = "events_lost"
-	AlertSilentReader AlertKind = "silent_reader"
-	AlertDoorForced   AlertKind = "door_forced"
-	AlertDoorHeld     AlertKind = "door_held"
+	AlertOffline        AlertKind = "offline"
+	AlertMassOutage     AlertKind = "mass_outage"
+	AlertOutOfSync      AlertKind = "out_of_sync"
+	AlertClock          AlertKind = "clock"
+	AlertDisk           AlertKind = "disk"
+	AlertEventsLost     AlertKind = "events_lost"
+	AlertSilentReader   AlertKind = "silent_reader"
+	AlertDoorForced     AlertKind = "door_forced"
+	AlertDoorHeld       AlertKind = "door_held"
+	AlertFire           AlertKind = "fire_alarm"
+	AlertKeypadLocked   AlertKind = "keypad_locked"
+	AlertReaderTampered AlertKind = "reader_tampered"
+	AlertWiring         AlertKind = "wiring"
 )
 
 // Level returns how serious an alert of the kind is.
 func (k AlertKind) Level() Level {
 	switch k {
-	case AlertOffline, AlertMassOutage, AlertOutOfSync, AlertEventsLost, AlertDoorForced:
+	case AlertOffline, AlertMassOutage, AlertOutOfSync, AlertEventsLost, AlertDoorForced, AlertFire, AlertReaderTampered, AlertWiring:
 		return LevelError
 	default:
 		return LevelWarning
@@ -49,6 +53,8 @@ type Alert struct {
 	RaisedAt                  time.Time
 	ClearedAt, AcknowledgedAt *time.Time
 	AcknowledgedBy            string
+	// Firmware is the version that the cabinet ran when the alert was raised.
+	Firmware string
 }
 
 // Thresholds of alerts.
@@ -79,27 +85,34 @@ func (t *Telemetry) Conditions(cabinet ID, raised func(Condition) bool) map[Cond
 	if t.DiskTotalBytes > 0 && t.DiskFreeBytes < max(minFreeBytes, min(t.DiskTotalBytes/20, 1<<30))*margin(AlertDisk) {
 		found[Condition{AlertDisk, cabinet}] = fmt.Sprintf("The disk has only %d MiB free.", t.DiskFreeBytes>>20)
 	}
-	for _, reader := range t.Readers {
-		if !reader.Responding {
-			found[Condition{AlertSilentReader, reader.ID}] = "A reader does not answer."
+	if t.WiringFault != "" {
+		found[Condition{AlertWiring, cabinet}] = t.WiringFault
+	}
+	alarm := func(sounds bool, kind AlertKind, subject ID) {
+		if sounds {
+			found[Condition{kind, subject}] = Alarms[kind]
 		}
 	}
+	for _, reader := range t.Readers {
+		alarm(!reader.Responding, AlertSilentReader, reader.ID)
+		alarm(reader.Tampered, AlertReaderTampered, reader.ID)
+		alarm(reader.KeypadLocked, AlertKeypadLocked, reader.ID)
+	}
 	for _, door := range t.Doors {
-		if door.Forced {
-			found[Condition{AlertDoorForced, door.ID}] = DoorAlarms[ActivityDoorForced].Message
-		}
-		if door.Held {
-			found[Condition{AlertDoorHeld, door.ID}] = DoorAlarms[ActivityDoorHeld].Message
-		}
+		alarm(door.Forced, AlertDoorForced, door.ID)
+		alarm(door.Held, AlertDoorHeld, door.ID)
+		alarm(door.FireAlarm, AlertFire, door.ID)
 	}
 	return found
 }
 
-// DoorAlarms gives the alert behind each kind of activity that is one.
-var DoorAlarms = map[ActivityKind]struct {
-	Kind    AlertKind
-	Message string
-}{
-	ActivityDoorForced: {AlertDoorForced, "A door was opened without being released."},
-	ActivityDoorHeld:   {AlertDoorHeld, "A door has stayed open for too long."},
+// Alarms has the sentence for each kind of alert about a door or a reader. An
+// event that tells of one goes by the same name.
+var Alarms = map[AlertKind]string{
+	AlertDoorForced:     "A door was opened without being released.",
+	AlertDoorHeld:       "A door has stayed open for too long.",
+	AlertFire:           "A fire alarm has released a door.",
+	AlertSilentReader:   "A reader does not answer.",
+	AlertReaderTampered: "A reader's case has been opened.",
+	AlertKeypadLocked:   "A keypad refuses all PINs for a while, after too many wrong ones.",
 }

@@ -88,6 +88,8 @@ type Firmware struct {
 	ID             ID
 	Version, Notes string
 	File
+	// Signature is the publisher's, if it gave one. Only cabinets check it.
+	Signature []byte
 	CreatedAt time.Time
 }
 

@@ -65,24 +65,28 @@ type Telemetry struct {
 	Records          uint64        `json:"records"`
 	OutboxDepth      uint64        `json:"outboxDepth"`
 	EventsLost       uint64        `json:"eventsLost"`
+	WiringFault      string        `json:"wiringFault"`
 	Doors            []DoorState   `json:"doors"`
 	Readers          []ReaderState `json:"readers"`
 }
 
 // DoorState is a door as its cabinet sees it.
 type DoorState struct {
-	ID       ID       `json:"id"`
-	Mode     DoorMode `json:"mode"`
-	Open     bool     `json:"open"`
-	Released bool     `json:"released"`
-	Forced   bool     `json:"forced"`
-	Held     bool     `json:"held"`
+	ID        ID       `json:"id"`
+	Mode      DoorMode `json:"mode"`
+	Open      bool     `json:"open"`
+	Released  bool     `json:"released"`
+	Forced    bool     `json:"forced"`
+	Held      bool     `json:"held"`
+	FireAlarm bool     `json:"fireAlarm"`
 }
 
 // ReaderState is a reader as its cabinet sees it.
 type ReaderState struct {
-	ID         ID   `json:"id"`
-	Responding bool `json:"responding"`
+	ID           ID   `json:"id"`
+	Responding   bool `json:"responding"`
+	Tampered     bool `json:"tampered"`
+	KeypadLocked bool `json:"keypadLocked"`
 }
 
 // JournalEntry is a line of a cabinet's technical journal.

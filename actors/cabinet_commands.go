@@ -73,6 +73,9 @@ func (c *cabinet) result(result *wire.CommandResult, now time.Time) {
 	id := wire.ID(result.GetId())
 	cmd := c.commands[id]
 	switch refusal, detail := clean(result.GetRefusal(), 64), clean(result.GetDetail(), maxText); {
+	case cmd == nil && refusal == wire.RefusedRolledBack:
+		// The update may have been asked of a server that has since restarted.
+		c.advance(id, access.OperationFailed, refusal, detail)
 	case cmd == nil:
 	case refusal != "":
 		delete(c.commands, id)

@@ -36,7 +36,7 @@ func telemetryOf(s *wire.Status, now time.Time) *access.Telemetry {
 		ReportedAt: now.UTC().Truncate(time.Microsecond), FirmwareVersion: clean(s.FirmwareVersion, 64), UptimeSeconds: s.UptimeSeconds,
 		ClockSkewSeconds: (s.SystemTime/1000 - now.UnixMilli()) / 1000, ClockTrusted: s.ClockTrusted, LogLevel: clean(s.LogLevel, 16),
 		DiskTotalBytes: s.DiskTotalBytes, DiskFreeBytes: s.DiskFreeBytes, MemoryBytes: s.MemoryBytes,
-		Records: s.Records, OutboxDepth: s.OutboxDepth, EventsLost: s.EventsLost,
+		Records: s.Records, OutboxDepth: s.OutboxDepth, EventsLost: s.EventsLost, WiringFault: clean(s.WiringFault, maxText),
 	}
 	if !math.IsNaN(s.LoadAverage) && !math.IsInf(s.LoadAverage, 0) {
 		t.LoadAverage = s.LoadAverage
@@ -46,12 +46,14 @@ func telemetryOf(s *wire.Status, now time.Time) *access.Telemetry {
 	}
 	for _, d := range s.Doors[:min(len(s.Doors), maxParts)] {
 		if id := wire.ID(d.GetId()); id != access.None {
-			t.Doors = append(t.Doors, access.DoorState{ID: id, Mode: access.DoorMode(clean(d.Mode, 16)), Open: d.Open, Released: d.Released, Forced: d.Forced, Held: d.Held})
+			t.Doors = append(t.Doors, access.DoorState{
+				ID: id, Mode: access.DoorMode(clean(d.Mode, 16)), Open: d.Open, Released: d.Released, Forced: d.Forced, Held: d.Held, FireAlarm: d.FireAlarm,
+			})
 		}
 	}
 	for _, r := range s.Readers[:min(len(s.Readers), maxParts)] {
 		if id := wire.ID(r.GetId()); id != access.None {
-			t.Readers = append(t.Readers, access.ReaderState{ID: id, Responding: r.Responding})
+			t.Readers = append(t.Readers, access.ReaderState{ID: id, Responding: r.Responding, Tampered: r.Tampered, KeypadLocked: r.KeypadLocked})
 		}
 	}
 	return t
@@ -60,7 +62,7 @@ func telemetryOf(s *wire.Status, now time.Time) *access.Telemetry {
 // differs reports whether an operator who is watching would see a change.
 func differs(before, now *access.Telemetry) bool {
 	return before == nil || !slices.Equal(before.Doors, now.Doors) || !slices.Equal(before.Readers, now.Readers) ||
-		before.LogLevel != now.LogLevel || before.ClockTrusted != now.ClockTrusted || (before.DebugUntil == nil) != (now.DebugUntil == nil)
+		before.LogLevel != now.LogLevel || before.WiringFault != now.WiringFault || before.ClockTrusted != now.ClockTrusted || (before.DebugUntil == nil) != (now.DebugUntil == nil)
 }
 
 func journalEntry(who *access.Enrolment, level access.Level, kind, message string, operation access.ID, at time.Time) *access.JournalEntry {

@@ -14,6 +14,8 @@ import (
 type decodedEvent struct {
 	access.Activity
 	note *access.JournalEntry
+	// alarm is set if either tells of one.
+	alarm access.Condition
 }
 
 // decode reads one event. Whose it is comes from the enrolment and never from
@@ -31,6 +33,7 @@ func (d *decodedEvent) decode(batch *eventBatch, number uint64, encoded []byte, 
 			level = access.LevelInfo
 		}
 		d.note = journalEntry(batch.who, level, wire.EventNote, clean(e.Text, maxText), wire.ID(e.Command), instant(e.OccurredAt, batch.heardAt))
+		d.alarm = access.Condition{Kind: access.AlertKind(e.Alarm), Subject: cmp.Or(wire.ID(e.Reader), wire.ID(e.Door))}
 		return
 	}
 
@@ -39,6 +42,7 @@ func (d *decodedEvent) decode(batch *eventBatch, number uint64, encoded []byte, 
 		Tenant: batch.who.Tenant, Zone: batch.who.Zone, Cabinet: batch.who.Cabinet, Door: wire.ID(e.Door), Reader: wire.ID(e.Reader),
 		Kind: access.ActivityKind(e.Kind), Reason: access.Reason(e.Reason), Right: wire.ID(e.Right), User: wire.ID(e.User), Operation: wire.ID(e.Command),
 	}
+	d.alarm = access.Condition{Kind: access.AlertKind(d.Kind), Subject: d.Door}
 	// A reader can deliver any bytes, and the passage happened all the same.
 	presented := access.Credential{Type: clean(e.CredentialType, access.MaxCredentialType), Value: clean(e.CredentialValue, access.MaxCredentialValue)}
 	if d.Credential = presented; presented.Value != "" {
@@ -58,6 +62,7 @@ func (d *decodedEvent) decode(batch *eventBatch, number uint64, encoded []byte, 
 
 // reject sends an event to the journal, without its content, which may be personal.
 func (d *decodedEvent) reject(batch *eventBatch, number uint64, why string) {
+	d.alarm = access.Condition{}
 	d.note = journalEntry(batch.who, access.LevelWarning, "malformed_event",
 		fmt.Sprintf("Event %d of stream %s was left out: %s.", number, batch.stream, why), access.None, batch.heardAt)
 }

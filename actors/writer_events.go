@@ -139,6 +139,14 @@ func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, tim
 		event.reject(batch, number, "it names a door that is not this cabinet's")
 	}
 	if event.note != nil {
+		event.OccurredAt = event.note.OccurredAt
+	}
+	// An alarm that began and ended between two heartbeats shows in no report.
+	if message, sounds := access.Alarms[event.alarm.Kind]; sounds && event.alarm.Subject != access.None {
+		place := access.Place{Tenant: batch.who.Tenant, Zone: batch.who.Zone}
+		tx.RaiseForEvent(*fleet.NewAlert(place, batch.who.Cabinet, event.alarm, message, batch.heardAt), event.OccurredAt)
+	}
+	if event.note != nil {
 		in.journal = append(in.journal, event.note)
 		return
 	}
@@ -147,11 +155,6 @@ func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, tim
 	}
 	event.ZoneTimezone = timezone
 	in.activity = append(in.activity, &event.Activity)
-	// A door that was forced and shut again between two heartbeats shows in no report.
-	if alarm, ok := access.DoorAlarms[event.Kind]; ok {
-		place, condition := access.Place{Tenant: event.Tenant, Zone: event.Zone}, access.Condition{Kind: alarm.Kind, Subject: event.Door}
-		tx.RaiseForEvent(*fleet.NewAlert(place, event.Cabinet, condition, alarm.Message, batch.heardAt), event.OccurredAt)
-	}
 }
 
 // answer tells the cabinets' actors, and then the hub, once the transaction has ended.

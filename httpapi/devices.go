@@ -69,19 +69,22 @@ type telemetryView struct {
 	Records          uint64            `json:"records" doc:"Credentials, doors and readers that the cabinet holds."`
 	OutboxDepth      uint64            `json:"outboxDepth" doc:"Events that the server has not acknowledged yet."`
 	EventsLost       uint64            `json:"eventsLost" doc:"Events that found the outbox full."`
+	WiringFault      *string           `json:"wiringFault" doc:"Why the wiring, or a part of it, is not in force."`
 	Doors            []doorStateView   `json:"doors"`
 	Readers          []readerStateView `json:"identificationDevices"`
 }
 
 type readerStateView struct {
-	ID         access.ID `json:"identificationDeviceId"`
-	Responding bool      `json:"responding"`
+	ID           access.ID `json:"identificationDeviceId"`
+	Responding   bool      `json:"responding"`
+	Tampered     bool      `json:"tampered"`
+	KeypadLocked bool      `json:"keypadLocked"`
 }
 
 func showTelemetry(t *access.Telemetry) telemetryView {
 	return telemetryView{
 		t.ReportedAt, t.FirmwareVersion, t.UptimeSeconds, t.ClockSkewSeconds, t.ClockTrusted, t.LogLevel, t.DebugUntil != nil, t.DebugUntil,
-		t.DiskTotalBytes, t.DiskFreeBytes, t.MemoryBytes, t.LoadAverage, t.Records, t.OutboxDepth, t.EventsLost,
+		t.DiskTotalBytes, t.DiskFreeBytes, t.MemoryBytes, t.LoadAverage, t.Records, t.OutboxDepth, t.EventsLost, orNull(t.WiringFault),
 		each(t.Doors, showDoorState), each(t.Readers, func(r access.ReaderState) readerStateView { return readerStateView(r) }),
 	}
 }
@@ -158,4 +161,17 @@ type journalEntryView struct {
 
 func showJournalEntry(e access.JournalEntry) journalEntryView {
 	return journalEntryView{e.ID, e.Cabinet, e.Level, e.Kind, e.Message, orNull(e.Operation), e.OccurredAt}
+}
+
+func getWiring(r *request, _ *none) (access.Wiring, error) {
+	cabinet, err := persistence.Cabinets.Get(r.ctx, r.s.Env.DB, r.scope, r.id("id"))
+	if err != nil {
+		return access.Wiring{}, err
+	}
+	wiring, err := estate.StoredWiring(r.ctx, r.s.Env.DB, cabinet.Zone, cabinet.ID)
+	return wiring.WithoutSecrets(), err
+}
+
+func putWiring(r *request, in *access.Wiring) control.Change[access.Wiring] {
+	return estate.SetWiring(r.id("id"), *in)
 }

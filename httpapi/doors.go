@@ -27,18 +27,19 @@ type doorView struct {
 }
 
 type doorStateView struct {
-	DoorID  access.ID `json:"doorId"`
-	Mode    string    `json:"mode"`
-	Contact string    `json:"contact" enum:"open,closed"`
-	Lock    string    `json:"lock" enum:"released,secured"`
-	Forced  bool      `json:"forced"`
-	Held    bool      `json:"held"`
+	DoorID    access.ID `json:"doorId"`
+	Mode      string    `json:"mode"`
+	Contact   string    `json:"contact" enum:"open,closed"`
+	Lock      string    `json:"lock" enum:"released,secured"`
+	Forced    bool      `json:"forced"`
+	Held      bool      `json:"held"`
+	FireAlarm bool      `json:"fireAlarm" doc:"Released by a fire alarm, whatever its mode."`
 }
 
 func (v doorView) location() string { return "/doors/" + v.ID.String() }
 
 func showDoorState(s access.DoorState) doorStateView {
-	view := doorStateView{s.ID, string(s.Mode), "closed", "secured", s.Forced, s.Held}
+	view := doorStateView{s.ID, string(s.Mode), "closed", "secured", s.Forced, s.Held, s.FireAlarm}
 	if s.Open {
 		view.Contact = "open"
 	}

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"io"
@@ -63,18 +64,19 @@ func (r *request) download(id access.ID, file access.File, filename string) erro
 }
 
 type firmwareView struct {
-	ID          access.ID `json:"id"`
-	Version     string    `json:"version" example:"1.1.0"`
-	Notes       *string   `json:"notes"`
-	SizeBytes   int64     `json:"sizeBytes"`
-	SHA256      string    `json:"sha256" doc:"The digest, in hexadecimal."`
-	PublishedAt time.Time `json:"publishedAt"`
+	ID              access.ID `json:"id"`
+	Version         string    `json:"version" example:"1.1.0"`
+	Notes           *string   `json:"notes"`
+	SizeBytes       int64     `json:"sizeBytes"`
+	SHA256          string    `json:"sha256" doc:"The digest, in hexadecimal."`
+	PublisherSigned bool      `json:"publisherSigned" doc:"Whether it came with a signature of its publisher. The server signs every release."`
+	PublishedAt     time.Time `json:"publishedAt"`
 }
 
 func (v firmwareView) location() string { return "/firmware/" + v.ID.String() }
 
 func showFirmware(f access.Firmware) firmwareView {
-	return firmwareView{f.ID, f.Version, orNull(f.Notes), f.Size, hex.EncodeToString(f.SHA256), f.CreatedAt}
+	return firmwareView{f.ID, f.Version, orNull(f.Notes), f.Size, hex.EncodeToString(f.SHA256), len(f.Signature) > 0, f.CreatedAt}
 }
 
 // acrossTenants is the handler of a read of what belongs to no tenant, and that every caller may see.
@@ -86,8 +88,9 @@ func acrossTenants[Query, View any](handle func(*request, *Query) (View, error))
 }
 
 type firmwareUpload struct {
-	Version string `json:"version" maxLength:"64" pattern:"^[0-9A-Za-z][0-9A-Za-z.+_-]*$" patternDescription:"letters, digits and . + _ -" example:"1.1.0"`
-	Notes   string `json:"notes,omitzero" maxLength:"2000"`
+	Version   string `json:"version" maxLength:"64" pattern:"^[0-9A-Za-z][0-9A-Za-z.+_-]*$" patternDescription:"letters, digits and . + _ -" example:"1.1.0"`
+	Notes     string `json:"notes,omitzero" maxLength:"2000"`
+	Signature string `json:"signature,omitzero" pattern:"^[A-Za-z0-9_-]{86}$" patternDescription:"64 bytes in base64url" doc:"The publisher's, from wardn-cabinet. A board that holds the publisher's key requires it."`
 }
 
 func publishFirmware(r *request, in *firmwareUpload) control.Change[access.Firmware] {
@@ -95,7 +98,8 @@ func publishFirmware(r *request, in *firmwareUpload) control.Change[access.Firmw
 	if err != nil {
 		return control.Refuse[access.Firmware](err)
 	}
-	return fleet.Publish(access.Firmware{ID: access.NewID(), Version: in.Version, Notes: in.Notes}, content)
+	signature, _ := base64.RawURLEncoding.DecodeString(in.Signature) // The schema has checked it.
+	return fleet.Publish(access.Firmware{ID: access.NewID(), Version: in.Version, Notes: in.Notes, Signature: signature}, content)
 }
 
 func downloadFirmware(r *request, _ *none) error {

@@ -27,7 +27,7 @@ type none struct{}
 
 // grantingDefaults are the fields whose absence grants something, so that a
 // null, which is as likely a bug as a wish, cannot stand for it.
-var grantingDefaults = []string{"granted", "doorGroupId", "scheduleId"}
+var grantingDefaults = []string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds", "controllerIds"}
 
 // parse reads a route's input into in: its query or its body. The other must be empty.
 func (r *request) parse(in any) error {

@@ -90,5 +90,5 @@ type otaRequest struct {
 }
 
 func updateFirmware(r *request, in *otaRequest) control.Change[access.Operation] {
-	return fleet.Update(r.id("id"), in.Version, func(release access.ID) string { return apiRoot + "/updates/" + release.String() })
+	return fleet.Update(r.id("id"), in.Version)
 }

@@ -8,6 +8,7 @@ import (
 	"wardn/actors/control/estate"
 	"wardn/actors/control/fleet"
 	"wardn/actors/control/rights"
+	"wardn/actors/control/rollouts"
 	"wardn/actors/control/users"
 	db "wardn/persistence"
 )
@@ -17,7 +18,7 @@ import (
 func (s *Server) routes() []*route {
 	table := slices.Concat(
 		signInRoutes(s), accountRoutes(), tenantRoutes(), zoneRoutes(), doorRoutes(), deviceRoutes(), actionRoutes(),
-		installRoutes(), userRoutes(), rightRoutes(), activityRoutes(), serviceRoutes())
+		installRoutes(), rolloutRoutes(), userRoutes(), rightRoutes(), activityRoutes(), serviceRoutes())
 	if s.Simulator != nil {
 		table = append(table, simulatorRoutes()...)
 	}
@@ -174,6 +175,13 @@ func installRoutes() []*route {
 		stream("/updates/{id} downloadUpdate", "Download an update", fileMedia, downloadUpdate).only(anyone).within(enrolments).answers(401).
 			about("For cabinets. The bearer token comes with the command."),
 
+		socket("/ws/cabinet openTunnel", "Reach the broker through a WebSocket", openTunnel).only(anyone).within(enrolments).
+			about("For cabinets behind a firewall that allows only HTTPS. It carries their MQTT connection, with its mutual TLS, in binary messages."),
+
+		read("/devices/{id}/wiring getWiring", "Show what is attached to a cabinet's board", getWiring).about("Keys and secrets are left out."),
+		change("PUT /devices/{id}/wiring setWiring", "Say what is attached to a cabinet's board", 200, putWiring, access.Wiring.WithoutSecrets).needs(install).
+			about("It replaces the whole wiring, and reaches the cabinet as its rights do. A key or secret that is left out stays as it is."),
+
 		read("/devices/{id}/links listLinks", "List a cabinet's links", listUnder(db.Cabinets, db.Links, db.OfCabinet, showLink)),
 		read("/devices/{id}/links/{linkId} getLink", "Show a link", getUnder(db.Links, db.OfCabinet, showLink)),
 		change("POST /devices/{id}/links createLink", "Add a link", 201, addLink, showLink).needs(install),
@@ -187,6 +195,26 @@ func installRoutes() []*route {
 		change("PATCH /devices/{id}/documentation/{documentId} updateDocument", "Rename a document", 200, patchDocument, showDocument).needs(install),
 		remove("DELETE /devices/{id}/documentation/{documentId} deleteDocument", "Delete a document", byIDs(fleet.DeleteDocument)).needs(install),
 	)
+}
+
+func rolloutRoutes() []*route {
+	routes := group("Rollouts",
+		read("/rollouts listRollouts", "List rollouts, newest first", listRollouts),
+		read("/rollouts/{id} getRollout", "Show a rollout and its progress", getRollout),
+		read("/rollouts/{id}/devices listRolloutDevices", "List a rollout's cabinets", listRolloutDevices),
+		change("POST /rollouts createRollout", "Roll a firmware release out in stages", 201, createRollout, showRollout).
+			about("A stage opens when every update of the one before has ended. An offline cabinet waits, and is updated when it is back."),
+		change("POST /rollouts/{id}/pause pauseRollout", "Pause a rollout", 200, byID(rollouts.Pause), showRollout).revokes().
+			about("No update starts after it. Those under way finish."),
+		change("POST /rollouts/{id}/resume resumeRollout", "Resume a paused or halted rollout", 200, byID(rollouts.Resume), showRollout).
+			about("The failures that halted it no longer count."),
+		change("POST /rollouts/{id}/cancel cancelRollout", "Cancel a rollout", 200, byID(rollouts.Cancel), showRollout).revokes().
+			about("Cabinets that have been updated stay so."),
+	)
+	for _, r := range routes {
+		r.only(administrators)
+	}
+	return routes
 }
 
 func userRoutes() []*route {

@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/fasthttp/router"
+	"github.com/fasthttp/websocket"
 	"github.com/valyala/fasthttp"
 	"go.opentelemetry.io/otel/trace"
 
@@ -55,7 +56,9 @@ type Config struct {
 	// PublicURL is where browsers reach the server, if that is not the Host header.
 	PublicURL string
 	// BrokerURL returns where a cabinet that enrolled through a host finds the broker.
-	BrokerURL      func(host string) string
+	BrokerURL func(host string) string
+	// Tunnel carries a cabinet's connection to the broker, until it ends.
+	Tunnel         func(*websocket.Conn)
 	TrustedProxies []netip.Prefix
 
 	DefaultPageSize, MaxPageSize int

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,7 +54,7 @@ func socket[Query any](line, summary string, handle func(*request, *Query) error
 	return newRoute[Query, none]("GET "+line, summary, fasthttp.StatusSwitchingProtocols, handle).outsideAPI().within(handshakes)
 }
 
-func watchActivity(r *request, _ *SocketCredential) error { return r.upgrade(access.None) }
+func watchActivity(r *request, _ *SocketCredential) error { return r.subscribe(access.None) }
 
 func watchDebug(r *request, q *debugQuery) error {
 	which := persistence.WithName(q.Device)
@@ -64,32 +65,40 @@ func watchDebug(r *request, q *debugQuery) error {
 	if cabinet == nil {
 		return cmp.Or(err, access.NotFound("device", q.Device))
 	}
-	return r.upgrade(cabinet.ID)
+	return r.subscribe(cabinet.ID)
 }
 
-func (r *request) upgrade(console access.ID) error {
+func openTunnel(r *request, _ *none) error { return r.upgrade(r.s.Tunnel) }
+
+func (r *request) subscribe(console access.ID) error {
+	// The socket is served after the request is gone, so it gets copies.
+	s, raw, watch := r.s, r.http.Conn(), &watcher{credential: r.credential, route: r.route, bounds: r.scope.Bounds()}
+	return r.upgrade(func(conn *websocket.Conn) { s.serveSocket(conn, raw, watch, console) })
+}
+
+func (r *request) upgrade(serve func(*websocket.Conn)) error {
 	var refusal error
 	upgrader := websocket.FastHTTPUpgrader{
-		ReadBufferSize: 512, WriteBufferSize: 256, HandshakeTimeout: writePatience,
+		ReadBufferSize: 512, WriteBufferSize: 1024, HandshakeTimeout: writePatience,
 		// The origin of a cookie session has been checked. No other credential is ambient.
 		CheckOrigin: func(*fasthttp.RequestCtx) bool { return true },
 		Error: func(_ *fasthttp.RequestCtx, _ int, reason error) {
 			refusal = httpFault{fasthttp.StatusBadRequest, "not_a_websocket", reason.Error(), 0}
 		},
 	}
-	// The callback runs after the request is gone, so it gets copies.
-	s, watch := r.s, &watcher{credential: r.credential, route: r.route, bounds: r.scope.Bounds()}
-	raw := r.http.Conn()
-	err := upgrader.Upgrade(r.http, func(conn *websocket.Conn) { s.serveSocket(conn, raw, watch, console) })
+	log := r.s.log
+	err := upgrader.Upgrade(r.http, func(conn *websocket.Conn) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				log.Error("socket crashed", "panic", cause, "stack", string(debug.Stack()))
+			}
+		}()
+		serve(conn)
+	})
 	return cmp.Or(refusal, err)
 }
 
 func (s *Server) serveSocket(conn *websocket.Conn, raw net.Conn, watch *watcher, console access.ID) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			s.log.Error("socket crashed", "panic", cause)
-		}
-	}()
 	wire := &frameWriter{conn: raw}
 	sub := s.Actors.Subscribe(actors.Subscription{Bounds: watch.bounds, Console: console, Write: wire.write})
 	watch.end = sub.End

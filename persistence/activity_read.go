@@ -61,11 +61,7 @@ func (db *DB) Activity(ctx context.Context, scope access.Scope, f ActivityFilter
 	case !scope.Bounds().Everything:
 		s.fan("zone_id", "(SELECT id FROM zones WHERE tenant_id = ANY(?) UNION SELECT unnest(?::uuid[]))", scope.Bounds().WholeTenants, scope.Bounds().Zones)
 	}
-	if classes := access.Classes(f.Level, f.RefusalsOnly); f.User != access.None {
-		s.check("class = ANY(?)", classes)
-	} else {
-		s.fan("class", "unnest(?::int2[])", classes)
-	}
+	s.fan("class", "unnest(?::int2[])", access.Classes(f.Level, f.RefusalsOnly))
 	s.driver = "class"
 	for _, filter := range []Filter{OfUser(f.User), OfDoor(f.Door), OfCabinet(f.Cabinet), InZone(f.Zone), InTenant(f.Tenant)} {
 		filter(&s)

@@ -39,14 +39,8 @@ func InAlertState(state AlertState) Filter {
 // OfKind selects the alerts of one kind.
 func OfKind(kind access.AlertKind) Filter { return equal("kind", kind) }
 
-// OnFirmware selects the alerts of the cabinets that last reported a version.
-func OnFirmware(version string) Filter {
-	return func(s *selection) {
-		if version != "" {
-			s.check("(SELECT firmware_version FROM cabinet_states s WHERE s.cabinet_id = alerts.cabinet_id) = ?", version)
-		}
-	}
-}
+// OnFirmware selects the alerts that were raised while their cabinet ran a version.
+func OnFirmware(version string) Filter { return equal("firmware", version) }
 
 // WholeAlerts leaves out the tenants' shares of an outage that spans tenants.
 func WholeAlerts() Filter { return func(s *selection) { s.and("part_of IS NULL") } }
@@ -69,8 +63,8 @@ func (tx *Tx) Raise(alerts []*access.Alert) {
 // unless an alert of its condition was open then or has been since.
 func (tx *Tx) RaiseForEvent(a access.Alert, occurredAt time.Time) {
 	tx.write(`
-		INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, acknowledged_by)
-		SELECT $1, $2, $3, $4, $5, $6, $7, 1, $8, '' WHERE coalesce((
+		INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, acknowledged_by, firmware)
+		SELECT $1, $2, $3, $4, $5, $6, $7, 1, $8, '', firmware_version FROM cabinet_states WHERE cabinet_id = $4 AND coalesce((
 			SELECT cleared_at FROM alerts WHERE cabinet_id = $4 AND ((kind, subject_id) = ($5, $6)) IS TRUE ORDER BY id DESC LIMIT 1) < $9, true)
 		ON CONFLICT DO NOTHING`, a.ID, a.Tenant, a.Zone, a.Cabinet, a.Kind, a.Subject, a.Message, a.RaisedAt, occurredAt)
 }
@@ -91,14 +85,14 @@ func (tx *Tx) Acknowledge(alert access.ID, by string, now time.Time) {
 type Absence struct {
 	Cabinet access.ID
 	access.Place
-	Name       string
-	LastSeenAt time.Time
+	Name, Firmware string
+	LastSeenAt     time.Time
 }
 
 // Absences returns, and locks, the absences that no alert tells of.
 func (tx *Tx) Absences(ctx context.Context) ([]Absence, error) {
 	return collect(ctx, tx, pgx.RowToStructByPos[Absence], `
-		SELECT id, tenant_id, zone_id, name, s.last_seen_at FROM `+fleetTables+`
+		SELECT id, tenant_id, zone_id, name, s.firmware_version, s.last_seen_at FROM `+fleetTables+`
 		WHERE s.outage_id IS NULL AND s.last_seen_at IS NOT NULL AND NOT `+isOnline+` ORDER BY id FOR UPDATE OF s SKIP LOCKED`)
 }
 

@@ -125,6 +125,7 @@ var conflicts = map[string]string{
 	"cabinet_name_taken": "another device already has this name",
 	"email_taken":        "another account already has this email",
 	"subject_id_taken":   "another user of this tenant already has this externalSubjectId",
+	"in_another_rollout": "one of these devices is in another rollout that has not ended",
 	"version_taken":      "this version is already published",
 	"idempotency_busy":   ErrKeyBusy.Error(),
 }

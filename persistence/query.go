@@ -149,6 +149,9 @@ func OfCabinet(id access.ID) Filter { return equal("cabinet_id", id) }
 // OfDoor selects the readers of one door.
 func OfDoor(id access.ID) Filter { return equal("door_id", id) }
 
+// OfDoors selects the readers of some doors.
+func OfDoors(ids []access.ID) Filter { return func(s *selection) { s.among("door_id", ids) } }
+
 // OfUser selects the rights of one user.
 func OfUser(id access.ID) Filter { return equal("user_id", id) }
 

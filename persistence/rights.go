@@ -140,16 +140,19 @@ func (tx *Tx) SaveRights(added, altered []*access.Right) {
 	Rights.InsertAll(tx, added)
 }
 
-// LatestRevision follows a right's successors to the last one.
+// LatestRevision follows a right's successors to the last one. A booking that
+// was cancelled and confirmed again for the same user goes on in its new right.
 func LatestRevision(ctx context.Context, src Source, right access.Right) (access.Right, error) {
-	if right.SupersededBy == access.None {
+	if right.Status == access.RightActive {
 		return right, nil
 	}
 	last, err := single[access.ID](ctx, src, `
 		WITH RECURSIVE chain(id, next) AS (
-			SELECT NULL::uuid, $1::uuid
+			SELECT NULL::uuid, coalesce((
+				SELECT id FROM rights WHERE external_id = $2 AND external_id <> '' AND zone_id = $3 AND (user_id = $4) IS TRUE
+				ORDER BY generation DESC LIMIT 1), $1)
 			UNION ALL SELECT next, (SELECT superseded_by FROM rights WHERE id = next) FROM chain WHERE next IS NOT NULL)
-		SELECT id FROM chain WHERE next IS NULL`, right.SupersededBy)
+		SELECT id FROM chain WHERE next IS NULL`, right.ID, right.ExternalID, right.Zone, right.User)
 	if err != nil {
 		return right, err
 	}

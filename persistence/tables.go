@@ -38,7 +38,7 @@ var (
 	})
 	Firmware = newTable[access.Firmware](tableSpec{
 		name: "firmware", noun: "firmware", owner: ofInstallation, newestFirst: true,
-		columns: "id, version, notes, size, sha256, created_at",
+		columns: "id, version, notes, size, sha256, signature, created_at",
 	})
 	Users = newTable[access.User](tableSpec{
 		name: "users", noun: "user", owner: ofTenant, soft: true,
@@ -73,13 +73,21 @@ var (
 		name: "operations", noun: "operation", owner: ofZone, newestFirst: true,
 		columns: "id, tenant_id, zone_id, cabinet_id, target_id, action, requested_by, status, reason, detail, finished_at, created_at",
 	})
+	Rollouts = newTable[access.Rollout](tableSpec{
+		name: "rollouts", noun: "rollout", owner: ofInstallation, newestFirst: true,
+		columns: "id, version, status, stages, stage, max_failure_percent, concurrency, forgiven, finished_at, created_at",
+	})
+	RolloutTargets = newTable[access.RolloutTarget](tableSpec{
+		name: "rollout_targets", noun: "device", owner: ofInstallation,
+		columns: "id, rollout_id, status, operation_id, reason",
+	})
 	Journal = newTable[access.JournalEntry](tableSpec{
 		name: "journal", noun: "journal entry", owner: ofZone, newestFirst: true,
 		columns: "id, tenant_id, zone_id, cabinet_id, level, kind, message, operation_id, occurred_at",
 	})
 	Alerts = newTable[access.Alert](tableSpec{
 		name: "alerts", noun: "alert", owner: ofZone, newestFirst: true,
-		columns: "id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, part_of, raised_at, cleared_at, acknowledged_at, acknowledged_by",
+		columns: "id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, part_of, raised_at, cleared_at, acknowledged_at, acknowledged_by, firmware",
 	})
 	Audit = newTable[access.AuditEntry](tableSpec{
 		name: "control_plane_audit_logs", noun: "audit entry", owner: ofZone, newestFirst: true,

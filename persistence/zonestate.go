@@ -63,6 +63,11 @@ func (tx *Tx) PutRecords(records []access.Record) {
 	})
 }
 
+// RecordValue returns the value of one record of a zone, or nil.
+func RecordValue(ctx context.Context, src Source, zone access.ID, kind uint32, key []byte) ([]byte, error) {
+	return single[[]byte](ctx, src, "SELECT (SELECT value FROM zone_records WHERE zone_id = $1 AND kind = $2 AND key = $3)", zone, kind, key)
+}
+
 // storedRevision is a revision in PostgreSQL's signed integers.
 type storedRevision struct {
 	epoch, number, digest int64

@@ -100,9 +100,14 @@ func Submit[R any](ctx context.Context, env *Env, call Call, change Change[R], r
 }
 
 // Do makes a change in the server's own name, and audits it under an action.
-func Do[R any](ctx context.Context, env *Env, action string, change Change[R]) (result R, err error) {
+func Do[R any](ctx context.Context, env *Env, action string, change Change[R]) (R, error) {
+	return DoFor(ctx, env, access.None, action, change)
+}
+
+// DoFor is [Do] on behalf of some long work, such as a rollout, whose id stands as the caller's.
+func DoFor[R any](ctx context.Context, env *Env, work access.ID, action string, change Change[R]) (result R, err error) {
 	call := Call{
-		Caller: access.Caller{Kind: access.CallerSystem, Name: "wardn", Role: access.RoleAdmin},
+		Caller: access.Caller{Kind: access.CallerSystem, ID: work, Name: "wardn", Role: access.RoleAdmin},
 		Scope:  access.Everywhere,
 		Audit:  access.AuditEntry{Action: action},
 	}

@@ -104,6 +104,7 @@ func callerRecipes() {
 }
 
 func fleetRecipes() {
+	steer := func(d *draft) order { return order{ids: ids(d.make("POST /rollouts"))} }
 	for action, body := range map[string]object{"log-level": {"level": "info"}, "debug": {"enabled": false}, "full-resync": nil, "restart": nil, "reboot": nil} {
 		recipes["POST /devices/{id}/actions/"+action] = func(d *draft) order { return order{ids: ids(d.online.ID), body: body} }
 	}
@@ -132,8 +133,18 @@ func fleetRecipes() {
 			enrolment, _ := d.enrol()
 			return order{ids: ids(enrolment.Get("controllerId").Str, enrolment.Get("enrolmentId").Str)}
 		},
-		"GET /ws/activity": func(*draft) order { return order{socket: true} },
-		"GET /ws/debug":    func(d *draft) order { return order{socket: true, query: "device=" + d.online.ID.String()} },
+		"PUT /devices/{id}/wiring": func(d *draft) order {
+			return order{ids: ids(d.Cabinet), body: object{"doors": []object{{"doorId": d.Door}}}}
+		},
+		"POST /rollouts": func(d *draft) order {
+			return order{body: object{"version": d.follow("POST /firmware").Get("version").Str, "controllerIds": ids(d.make("POST /devices"))}}
+		},
+		"POST /rollouts/{id}/pause":  steer,
+		"POST /rollouts/{id}/resume": steer,
+		"POST /rollouts/{id}/cancel": steer,
+		"GET /ws/cabinet":            func(*draft) order { return order{as: anyone, socket: true} },
+		"GET /ws/activity":           func(*draft) order { return order{socket: true} },
+		"GET /ws/debug":              func(d *draft) order { return order{socket: true, query: "device=" + d.online.ID.String()} },
 	} {
 		recipes[route] = r
 	}

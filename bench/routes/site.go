@@ -173,6 +173,10 @@ func (s *site) openSocket(r rig.Request, answer *rig.Answer) error {
 		return nil
 	}
 	defer socket.Close()
+	if r.Path == "/ws/cabinet" { // In the tunnel the cabinet speaks first.
+		answer.Took = time.Since(began)
+		return nil
+	}
 	if err := socket.SetReadDeadline(began.Add(socketPatience)); err != nil {
 		return err
 	}

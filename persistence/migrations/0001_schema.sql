@@ -126,6 +126,7 @@ CREATE TABLE firmware (
     notes      text  NOT NULL,
     size       int8  NOT NULL,
     sha256     bytea NOT NULL,
+    signature  bytea,
     created_at timestamptz NOT NULL
 );
 
@@ -307,6 +308,31 @@ CREATE INDEX ON operations (zone_id, id);
 CREATE INDEX ON operations (cabinet_id, id);
 CREATE INDEX ON operations (requested_by, id);
 
+CREATE TABLE rollouts (
+    id                  uuid PRIMARY KEY,
+    version             text  NOT NULL REFERENCES firmware (version),
+    status              text  NOT NULL,
+    stages              int[] NOT NULL,
+    stage               int   NOT NULL,
+    max_failure_percent int   NOT NULL,
+    concurrency         int   NOT NULL,
+    forgiven            int   NOT NULL,
+    finished_at         timestamptz,
+    created_at          timestamptz NOT NULL
+);
+
+CREATE TABLE rollout_targets (
+    id           uuid NOT NULL REFERENCES cabinets ON DELETE CASCADE,
+    rollout_id   uuid NOT NULL REFERENCES rollouts,
+    status       text NOT NULL,
+    operation_id uuid,
+    reason       text NOT NULL,
+    PRIMARY KEY (rollout_id, id)
+);
+CREATE INDEX ON rollout_targets (id);
+CREATE INDEX ON rollout_targets (rollout_id, status, id);
+CREATE UNIQUE INDEX in_another_rollout ON rollout_targets (id) WHERE status IN ('waiting', 'updating');
+
 -- The journal, alerts, marks and activity have no foreign keys: one write holds
 -- rows of many tenants, and must not fail because one of them has just gone.
 
@@ -336,7 +362,8 @@ CREATE TABLE alerts (
     raised_at       timestamptz NOT NULL,
     cleared_at      timestamptz,
     acknowledged_at timestamptz,
-    acknowledged_by text NOT NULL
+    acknowledged_by text NOT NULL,
+    firmware        text NOT NULL DEFAULT ''
 );
 CREATE UNIQUE INDEX ON alerts (cabinet_id, kind, subject_id) WHERE cleared_at IS NULL;
 CREATE INDEX ON alerts (id) WHERE cleared_at IS NULL;
@@ -344,6 +371,7 @@ CREATE INDEX ON alerts (tenant_id, id);
 CREATE INDEX ON alerts (zone_id, id);
 CREATE INDEX ON alerts (cabinet_id, id);
 CREATE INDEX ON alerts (kind, id);
+CREATE INDEX ON alerts (firmware, id);
 
 -- Activity
 
@@ -379,7 +407,7 @@ CREATE TABLE activity (
 CREATE INDEX ON activity (class, occurred_at, position);
 CREATE INDEX ON activity (zone_id, class, occurred_at, position);
 CREATE INDEX ON activity (door_id, class, occurred_at, position);
-CREATE INDEX ON activity (coalesce(user_id, credential_key), occurred_at, position)
+CREATE INDEX ON activity (coalesce(user_id, credential_key), class, occurred_at, position)
     WHERE coalesce(user_id, credential_key) IS NOT NULL;
 
 -- Positions are handed out under this row's lock, so they commit in order.

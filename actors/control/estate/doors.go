@@ -51,7 +51,7 @@ func DeleteDoor(id access.ID) control.Change[control.Nothing] {
 		}
 		persistence.Doors.Delete(tx.Tx, id)
 		tx.PutRecords(removals)
-		return none, nil
+		return none, trimWiring(ctx, tx, door.Zone, door.Cabinet)
 	})
 }
 
@@ -90,9 +90,13 @@ func CreateReader(reader access.Reader) control.Change[access.Reader] {
 
 // DeleteReader removes a reader.
 func DeleteReader(id access.ID) control.Change[control.Nothing] {
-	return control.On(persistence.Readers, id, func(_ context.Context, tx *control.Tx, reader access.Reader) (control.Nothing, error) {
+	return control.On(persistence.Readers, id, func(ctx context.Context, tx *control.Tx, reader access.Reader) (control.Nothing, error) {
+		door, err := persistence.Doors.Get(ctx, tx.Tx, tx.Scope, reader.Door)
+		if err != nil {
+			return control.Nothing{}, err
+		}
 		persistence.Readers.Delete(tx.Tx, id)
 		tx.PutRecords([]access.Record{control.NewRecord(reader.Zone, wire.KindReader, id[:], nil)})
-		return control.Nothing{}, nil
+		return control.Nothing{}, trimWiring(ctx, tx, door.Zone, door.Cabinet)
 	})
 }

@@ -67,7 +67,7 @@ func (purgeTenant) Kind() string { return "purge_tenant" }
 
 // AddWorkers registers the package's durable jobs.
 func AddWorkers(workers *river.Workers, env *control.Env) {
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[purgeTenant]) error {
-		return env.DB.PurgeRemains(ctx, job.Args.Remains)
-	}))
+	control.AddWorker(workers, control.LongJob, func(ctx context.Context, job purgeTenant) error {
+		return env.DB.PurgeRemains(ctx, job.Remains)
+	})
 }

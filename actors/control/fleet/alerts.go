@@ -64,7 +64,9 @@ func Assess(ctx context.Context, tx *persistence.Tx, reports []persistence.Repor
 			delete(found, alert.Condition)
 		}
 		for condition, message := range found {
-			raised = append(raised, NewAlert(report.Place, report.Cabinet, condition, message, report.Telemetry.ReportedAt))
+			alert := NewAlert(report.Place, report.Cabinet, condition, message, report.Telemetry.ReportedAt)
+			alert.Firmware = report.Telemetry.FirmwareVersion
+			raised = append(raised, alert)
 		}
 	}
 	tx.Clear(cleared, now)

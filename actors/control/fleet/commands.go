@@ -145,14 +145,14 @@ func (giveUpOperation) Kind() string { return "give_up_operation" }
 
 // AddWorkers registers the package's durable jobs.
 func AddWorkers(workers *river.Workers, env *control.Env) {
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[giveUpOperation]) error {
+	control.AddWorker(workers, control.ShortJob, func(ctx context.Context, job giveUpOperation) error {
 		_, err := env.DB.Transact(ctx, nil, func(tx *persistence.Tx) error {
-			tx.Advance(Unconfirmed(job.Args.Operation, job.Args.Cabinet))
+			tx.Advance(Unconfirmed(job.Operation, job.Cabinet))
 			return nil
 		})
 		return err
-	}))
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[deleteFile]) error {
-		return env.Files.Delete(ctx, job.Args.ID.String())
-	}))
+	})
+	control.AddWorker(workers, control.ShortJob, func(ctx context.Context, job deleteFile) error {
+		return env.Files.Delete(ctx, job.ID.String())
+	})
 }

@@ -27,9 +27,11 @@ func Publish(release access.Firmware, content []byte) control.Change[access.Firm
 	})
 }
 
-// Update has a cabinet install a release, which it fetches from the path that
-// pathOf gives.
-func Update(cabinet access.ID, version string, pathOf func(release access.ID) string) control.Change[access.Operation] {
+// updatesPath is where the API serves a release to the holder of a download token.
+const updatesPath = "/api/v1/updates/"
+
+// Update has a cabinet install a release.
+func Update(cabinet access.ID, version string) control.Change[access.Operation] {
 	return onPresent(cabinet, func(ctx context.Context, tx *control.Tx) (order, error) {
 		release, err := persistence.Firmware.Find(ctx, tx.Tx, access.Everywhere, persistence.WithVersion(version))
 		if release == nil {
@@ -38,8 +40,12 @@ func Update(cabinet access.ID, version string, pathOf func(release access.ID) st
 		expiry := tx.Now.Add(updateTime)
 		secret, token := access.NewSecret(access.SecretDownload, release.ID, tx.Now, &expiry)
 		persistence.Secrets.Insert(tx.Tx, secret)
-		update := &wire.Update{Version: version, Sha256: release.SHA256, Size: uint64(release.Size), Path: pathOf(release.ID), Token: token}
-		return order{"ota", &wire.Command{Action: &wire.Command_Update{Update: update}}, commandDeadline, updateTime}, nil
+		update := &wire.Update{
+			Version: version, Sha256: release.SHA256, Size: uint64(release.Size),
+			Path: updatesPath + release.ID.String(), Token: token, PublisherSignature: release.Signature,
+		}
+		update.Signature, err = tx.Env.Authority.SignFirmware(version, release.SHA256)
+		return order{"ota", &wire.Command{Action: &wire.Command_Update{Update: update}}, commandDeadline, updateTime}, err
 	})
 }
 

@@ -40,6 +40,7 @@ func WatchAbsences(ctx context.Context, env *control.Env, grace time.Duration, n
 				continue
 			}
 			alert := NewAlert(absence.Place, absence.Cabinet, access.Condition{Kind: access.AlertOffline, Subject: absence.Cabinet}, absence.Name+" is offline.", now)
+			alert.Firmware = absence.Firmware
 			tx.Raise([]*access.Alert{alert})
 			tx.Cover(alert.ID, []access.ID{absence.Cabinet})
 		}

@@ -21,6 +21,7 @@ import (
 	"wardn/actors/control/estate"
 	"wardn/actors/control/fleet"
 	"wardn/actors/control/rights"
+	"wardn/actors/control/rollouts"
 	"wardn/persistence"
 )
 
@@ -77,18 +78,19 @@ func Prepare(env *control.Env, periods Periods) (err error) {
 	workers := river.NewWorkers()
 	estate.AddWorkers(workers, env)
 	fleet.AddWorkers(workers, env)
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[retention]) error {
+	rollouts.AddWorkers(workers, env)
+	control.AddWorker(workers, control.LongJob, func(ctx context.Context, _ retention) error {
 		_, err := Sweep(ctx, env, periods, time.Now())
 		return err
-	}))
+	})
 	started := time.Now()
-	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[watchAbsences]) error {
+	control.AddWorker(workers, control.ShortJob, func(ctx context.Context, _ watchAbsences) error {
 		// While the server was down it could hear no cabinet.
 		if time.Since(started) < periods.Offline {
 			return nil
 		}
 		return fleet.WatchAbsences(ctx, env, periods.Offline, time.Now())
-	}))
+	})
 
 	every := func(interval time.Duration, job river.JobArgs) *river.PeriodicJob {
 		return river.NewPeriodicJob(river.PeriodicInterval(interval), func() (river.JobArgs, *river.InsertOpts) {
@@ -103,7 +105,8 @@ func Prepare(env *control.Env, periods Periods) (err error) {
 			every(time.Hour, retention{}),
 			every(min(10*time.Second, max(periods.Offline/2, 200*time.Millisecond)), watchAbsences{}),
 		},
-		JobTimeout:                  30 * time.Minute,
+		JobTimeout:                  control.ShortJob,
+		RescueStuckJobsAfter:        control.ShortJob,
 		CompletedJobRetentionPeriod: time.Hour,
 		// Rebuilding an index takes its table's owner.
 		ReindexerSchedule: river.NeverSchedule(),

@@ -29,6 +29,14 @@ func TestAnAlertIsRaisedOnceAndCleared(t *testing.T) {
 		"silent_reader": func(s *wire.Status) { s.Readers = []*wire.ReaderStatus{{Id: door[:]}} },
 		"door_forced":   func(s *wire.Status) { s.Doors = []*wire.DoorStatus{{Id: door[:], Open: true, Forced: true}} },
 		"door_held":     func(s *wire.Status) { s.Doors = []*wire.DoorStatus{{Id: door[:], Open: true, Held: true}} },
+		"fire_alarm":    func(s *wire.Status) { s.Doors = []*wire.DoorStatus{{Id: door[:], FireAlarm: true}} },
+		"keypad_locked": func(s *wire.Status) {
+			s.Readers = []*wire.ReaderStatus{{Id: door[:], Responding: true, KeypadLocked: true}}
+		},
+		"reader_tampered": func(s *wire.Status) {
+			s.Readers = []*wire.ReaderStatus{{Id: door[:], Responding: true, Tampered: true}}
+		},
+		"wiring": func(s *wire.Status) { s.WiringFault = "The relay's line is in use." },
 	}
 	for kind, fault := range faults {
 		b.report(held, fault)
@@ -42,9 +50,13 @@ func TestAnAlertIsRaisedOnceAndCleared(t *testing.T) {
 	w.acme.get("/alerts?state=unacknowledged").has("total", 0)
 	b.report(held, func(s *wire.Status) { s.EventsLost = 7 })
 
-	w.acme.get("/alerts?state=cleared&limit=2&firmware=0.9.0&zoneId="+lisbon).has("total", 6, "items.0.id", alert, "items.2", nil)
+	w.acme.get("/alerts?state=cleared&limit=2&firmware=0.9.0&zoneId="+lisbon).has("total", len(faults)+1, "items.0.id", alert, "items.2", nil)
 	w.acme.get("/alerts?zoneId="+brussels).has("total", 0)
 	w.northwind.get("/alerts").has("total", 0)
+
+	// An alarm that was over before the link came back is told by its note.
+	b.store(1, 1, b.event(func(e *wire.Event) { e.Kind, e.Alarm = wire.EventNote, wire.AlarmFire }))
+	w.acme.get("/alerts?kind=fire_alarm").has("total", 2, "items.0.subjectId", b.door, "items.0.firmwareVersion", "0.9.0")
 }
 
 func TestADoorThatWasForcedOfflineRaisesAnAlert(t *testing.T) {

@@ -25,6 +25,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fasthttp/websocket"
+
 	"wardn/actors"
 	"wardn/actors/control"
 	"wardn/actors/control/callers"
@@ -38,6 +40,7 @@ import (
 	"wardn/transport"
 	"wardn/transport/broker"
 	"wardn/transport/client"
+	"wardn/transport/tunnel"
 )
 
 // patience bounds each step of stopping, and the wait for an external broker.
@@ -61,6 +64,7 @@ type Server struct {
 	// URL and BrokerURL are where this machine reaches it.
 	URL, BrokerURL string
 
+	pipe     pipe
 	failed   chan error
 	closers  []func() error
 	settings *Settings
@@ -112,6 +116,7 @@ func Start(ctx context.Context, settings *Settings, options Options) (_ *Server,
 	config := httpapi.Config{
 		Env: s.Env, Actors: system, Hasher: s.Hasher, Tracing: traces, Simulator: options.Simulator, Instance: instance,
 		PublicURL: settings.PublicURL, BrokerURL: s.brokerURLFor, TrustedProxies: proxies,
+		Tunnel:          func(ws *websocket.Conn) { tunnel.Serve(ws, s.pipe.Adopt) },
 		DefaultPageSize: settings.DefaultPageSize, MaxPageSize: settings.MaxPageSize, Limits: settings.limits(), Periods: settings.periods(),
 	}
 	if settings.OIDCIssuer != "" {
@@ -213,13 +218,13 @@ func (s *Server) startActors(ctx context.Context) (*actors.System, error) {
 	if err := upkeep.Prepare(s.Env, s.settings.periods()); err != nil {
 		return nil, err
 	}
-	pipe, err := s.openPipe()
-	if err != nil {
+	var err error
+	if s.pipe, err = s.openPipe(); err != nil {
 		return nil, err
 	}
 	starting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	system, err := actors.Start(starting, s.Env, pipe, httpapi.NewFramer(s.Env.Master))
+	system, err := actors.Start(starting, s.Env, s.pipe, httpapi.NewFramer(s.Env.Master))
 	if err != nil {
 		return nil, err
 	}
@@ -231,7 +236,13 @@ func (s *Server) startActors(ctx context.Context) (*actors.System, error) {
 	return system, nil
 }
 
-func (s *Server) openPipe() (transport.Pipe, error) {
+// pipe is a broker that also takes the connections that come through the tunnel.
+type pipe interface {
+	transport.Pipe
+	Adopt(net.Conn)
+}
+
+func (s *Server) openPipe() (pipe, error) {
 	if s.BrokerURL = s.settings.MQTTURL; s.BrokerURL != "" {
 		certificate, key, err := s.Env.Authority.ServerCertificate()
 		if err != nil {
