@@ -195,11 +195,10 @@ func TestAPIRoles(t *testing.T) {
 		w.await("the new key is fetched", func() bool { return rotated.get("/me").status == 200 })
 	})
 
-	// Each caller tries each route on something that is not there, or with a
-	// fault in its input, so that only a role can make the answer 403.
+	// Each request has a fault in its input, so it does nothing, and only a role can make it 403.
 	forAdministrators := func(e *endpoint) bool {
 		return strings.HasPrefix(e.path, "/api/v1/accounts") || slices.Contains([]string{"updateFirmware", "publishFirmware", "deleteTenant"}, e.OperationID) ||
-			strings.HasPrefix(e.path, "/api/v1/rollouts") && e.method != "GET"
+			strings.HasPrefix(e.path, "/api/v1/rollouts")
 	}
 	forOperators := []string{"createTenant", "runRetention", "watchDebug"}
 	w.walk(func(t *testing.T, k *kitchen, e *endpoint) {
@@ -267,11 +266,13 @@ func TestAPIMembers(t *testing.T) {
 	})
 
 	w.part("a member's key has no more than the member", func(t *testing.T, w *world) {
-		member, _ := w.newMember(t, obj{"scopes": []string{"manage", "read"}, "zoneIds": []string{lisbon}})
+		member, id := w.newMember(t, obj{"scopes": []string{"manage", "read"}, "zoneIds": []string{lisbon}})
 		key, _ := w.mint(member, nil)
 		key.lists("/zones", lisbon)
 		key.provision(freshBooking(obj{"zoneId": lisbon})).is(403)
 		member.post("/tenants/"+acme+"/api-keys", obj{"name": "fast", "rateLimit": 100000}).is(403)
+		w.admin.delete("/accounts/" + id + "/tenants/" + acme).is(204)
+		key.get("/zones").is(401)
 	})
 
 	w.part("accounts", func(t *testing.T, w *world) {

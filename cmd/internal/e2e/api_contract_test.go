@@ -253,8 +253,7 @@ func TestAPIDocumentIsValidOpenAPI(t *testing.T) {
 		if inServe := serveContract().Paths[e.path] != nil; inServe == strings.Contains(e.path, "/simulator/") {
 			t.Errorf("%s: the demo should add the simulator's routes, and no other", e.path)
 		}
-		outside := []string{"/health", "/health/ready", "/ws/activity", "/ws/debug"}
-		if !strings.HasPrefix(e.path, "/api/v1/") && !slices.Contains(outside, e.path) {
+		if !regexp.MustCompile(`^/(api/v1/|ws/|health$|health/ready$)`).MatchString(e.path) {
 			t.Errorf("%s is not under /api/v1", e.path)
 		}
 	}
@@ -281,6 +280,17 @@ func TestAPIDocumentIsValidOpenAPI(t *testing.T) {
 		}
 		if outside := regexp.MustCompile(`https?://[\w.]+`).FindString(page); outside != "" {
 			t.Errorf("the page names %s", outside)
+		}
+		w.stranger.in(t).get("/docs/nothing.js").is(404)
+	})
+
+	t.Run("an answer that departs from it is caught", func(t *testing.T) {
+		zone := w.acme.in(t).get("/zones/" + brussels)
+		for _, change := range []obj{{"name": nil}, {"createdAt": "yesterday"}, {"undocumented": 1.0}} {
+			tampered := *zone
+			if tampered.value = amended(zone.value.(obj), change); breachOf(&tampered) == nil {
+				t.Errorf("%v passes", change)
+			}
 		}
 	})
 }

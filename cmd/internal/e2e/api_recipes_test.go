@@ -35,20 +35,29 @@ var makers map[string]func(*kitchen) string
 var unwalkable = map[string]string{
 	"setUp":          "a demo has its administrator",
 	"downloadUpdate": "only a cabinet is given the token",
+	"openTunnel":     "it speaks MQTT",
 }
 
 func init() {
 	ownAccount := func(k *kitchen, o *order) { o.as, _ = k.w.newAccount(k.t, "operator") }
+	published := func(k *kitchen, o *order) {
+		o.body["version"] = k.admin.get("/firmware/" + k.id("/firmware")).text("version")
+	}
 	recipes = map[string]func(*kitchen, *order){
 		"logout": ownAccount,
 		"changePassword": func(k *kitchen, o *order) {
 			ownAccount(k, o)
 			o.body["currentPassword"] = accountPassword
 		},
-		"deleteTenant": func(k *kitchen, o *order) { o.query.Set("confirm", k.admin.get("/tenants/"+o.ids["id"]).text("name")) },
-		"updateFirmware": func(k *kitchen, o *order) {
-			o.body["version"] = k.admin.get("/firmware/" + k.id("/firmware")).text("version")
+		"deleteTenant":   func(k *kitchen, o *order) { o.query.Set("confirm", k.admin.get("/tenants/"+o.ids["id"]).text("name")) },
+		"updateFirmware": published,
+		// A cabinet that has no board keeps its rollout running.
+		"createRollout": func(k *kitchen, o *order) {
+			published(k, o)
+			delete(k.ids, "/devices")
+			o.body["controllerIds"] = []string{k.id("/devices")}
 		},
+		"resumeRollout": func(k *kitchen, o *order) { k.admin.post("/rollouts/"+o.ids["id"]+"/pause", nil).is(200) },
 		"reinstateAccessRight": func(k *kitchen, o *order) {
 			o.ids["id"] = k.admin.provision(booking(unique("booking"), "card", unique("card"), obj{"zoneId": k.id("/zones"), "userId": k.id("/users")})).is(201).id()
 			k.admin.delete("/access-rights/" + o.ids["id"]).is(204)
@@ -59,7 +68,7 @@ func init() {
 		},
 	}
 	enrolled := func(k *kitchen) string {
-		return k.order(k.endpoint("POST", "/enrolments")).send().is(201).text("enrolmentId")
+		return k.order(k.creator("/enrolments")).send().is(201).text("enrolmentId")
 	}
 	makers = map[string]func(*kitchen) string{
 		"/enrolments":              enrolled,
@@ -140,15 +149,13 @@ func (w *world) kitchen(t *testing.T, tenant string) *kitchen {
 	return k
 }
 
-func (k *kitchen) endpoint(method, path string) *endpoint {
-	return k.Paths["/api/v1"+path][strings.ToLower(method)]
-}
+func (k *kitchen) creator(collection string) *endpoint { return k.Paths["/api/v1"+collection]["post"] }
 
 func (k *kitchen) id(collection string) string {
 	if k.ids[collection] == "" {
 		if maker := makers[collection]; maker != nil {
 			k.ids[collection] = maker(k)
-		} else if create := k.endpoint("POST", collection); create != nil {
+		} else if create := k.creator(collection); create != nil {
 			k.ids[collection] = k.order(create).send().is(create.success()).id()
 		} else {
 			k.t.Fatalf("nothing creates one of %s: add it to makers", collection)
@@ -163,8 +170,8 @@ func collectionNamed(field string) string {
 	switch noun {
 	case "controller":
 		return "/devices"
-	case "firmware":
-		return "/firmware"
+	case "reader":
+		return "/identification-devices"
 	}
 	return "/" + strings.ToLower(capitalLetter.ReplaceAllString(noun, "-$0")) + "s"
 }

@@ -62,7 +62,7 @@ func TestAPIResources(t *testing.T) {
 	w := newWorld(t)
 
 	// A PATCH changes the field that it names, and no other.
-	w.walk(func(t *testing.T, k *kitchen, e *endpoint) {
+	w.walk(func(_ *testing.T, k *kitchen, e *endpoint) {
 		if e.method != "PATCH" {
 			return
 		}

@@ -14,7 +14,7 @@ func TestAPIIdempotency(t *testing.T) {
 	keyed := func(c *caller) *caller { return c.with("Idempotency-Key", uuid.NewString()) }
 	named := func(name string) int { return w.count("SELECT count(*) FROM users WHERE full_name = $1", name) }
 
-	w.part("the method, path, query and body must all be the same", func(t *testing.T, w *world) {
+	w.part("the method, path, query and body must all be the same", func(_ *testing.T, w *world) {
 		c := keyed(w.admin).with("Content-Type", "application/octet-stream")
 		documents := "/devices/" + edge1 + "/documentation"
 		c.post(documents+"?title=A", "drawing").is(201)

@@ -67,6 +67,7 @@ func TestAPIProvisioning(t *testing.T) {
 			{"validFrom": today.Add(-2 * time.Hour)}, {"validTo": today.Add(48 * time.Hour)}, {"granted": false}, {"doorGroupId": w.doorGroup(entrance)},
 			{"userId": acmeStaff}, {"metadata": obj{"a": 1}}, {"metadata": obj{"a": 2}}, {"sourceTimezone": "Europe/Paris"},
 			carrying("card", "changed"), carrying("card", "changed", "card", "added"), carrying("card", "added"),
+			carrying("licensePlate", "AB-C 12"), carrying("licensePlate", "A-BC 12"), carrying("textRaw", "raw"), carrying("textRaw", "RAW"),
 		} {
 			right = amended(right, change)
 			next := w.acme.provision(right).is(201).has("supersedes", last.id(), "externalId", right["externalId"], "status", "active")

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"wardn/cmd/internal/demo"
 	"wardn/cmd/internal/server"
 )
 
@@ -134,6 +137,9 @@ func TestAPIShapes(t *testing.T) {
 		w.acme.provision(freshBooking(obj{"validFrom": today, "validTo": today})).blames("validTo")
 		w.acme.get("/activity-logs?from=2031-08-11T07:00:00").blames("from")
 		w.acme.get("/activity-logs?from=" + url.QueryEscape("2031-08-11T07:00:00+02:00")).is(200)
+		for _, iso8601 := range []string{"2031-08-11T07:00Z", "2031-08-11T09:00:00+0200"} {
+			w.acme.provision(freshBooking(obj{"validTo": iso8601})).is(201).has("validTo", "2031-08-11T07:00:00Z")
+		}
 	})
 
 	w.part("ids", func(_ *testing.T, w *world) {
@@ -147,6 +153,7 @@ func TestAPIShapes(t *testing.T) {
 		w.operator.watch("/ws/debug?device=edge-01")
 		w.operator.watch("/ws/debug?device=" + edge1)
 		w.operator.get("/ws/debug?device=edge-99").is(404)
+		w.acme.get("/zones/x" + brussels + "y").blames("id")
 	})
 
 	w.part("limits", func(_ *testing.T, w *world) {
@@ -180,6 +187,18 @@ func TestAPIShapes(t *testing.T) {
 		w.acme.provision(booking("too long", "qrCode", strings.Repeat("é", 512)+"e")).blames("credentials[0].value").says("1024", "1,024")
 	})
 
+	w.part("a body that is too large is refused before it has arrived", func(t *testing.T, w *world) {
+		for path, limit := range map[string]int{"/users": 1 << 20, "/devices/" + edge1 + "/documentation?title=Large": 64 << 20} {
+			conn := orPanic(net.Dial("tcp", strings.TrimPrefix(w.demo.URL, "http://")))
+			t.Cleanup(func() { _ = conn.Close() })
+			orPanic(0, conn.SetDeadline(time.Now().Add(10*time.Second))) // Sooner than the server gives up on a body.
+			orPanic(fmt.Fprintf(conn, "POST /api/v1%s HTTP/1.1\r\nHost: wardn\r\nX-API-Key: %s\r\nContent-Length: %d\r\n\r\n%32768s", path, demo.AcmeKey, limit+1, ""))
+			if status, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(status, " 413 ") {
+				t.Errorf("%s answers %q (%v)", path, status, err)
+			}
+		}
+	})
+
 	w.part("tracing", func(t *testing.T, w *world) {
 		const id = "4bf92f3577b34da6a3ce929d0e0e4736"
 		traced := w.acme.with("traceparent", "00-"+id+"-00f067aa0ba902b7-01")
@@ -210,6 +229,17 @@ func TestAPIShapes(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAPIIsNotReadyWithoutItsDatabase(t *testing.T) {
+	w := newWorld(t)
+	database := w.sql.Config().ConnConfig.Database
+	w.exec("REVOKE CONNECT ON DATABASE " + database + " FROM PUBLIC")
+	w.exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND usename <> current_user")
+	w.await("the server is not ready", func() bool { return w.stranger.get("/health/ready").status == 503 })
+	w.stranger.get("/health").is(200)
+	w.exec("GRANT CONNECT ON DATABASE " + database + " TO PUBLIC")
+	w.await("the server is ready again", func() bool { return w.stranger.get("/health/ready").status == 200 })
 }
 
 func TestAPIPaging(t *testing.T) {
@@ -274,13 +304,13 @@ func TestAPIPaging(t *testing.T) {
 	})
 
 	// Whatever the list, its pages of one are its pages of four.
-	w.walk(func(t *testing.T, k *kitchen, e *endpoint) {
+	w.walk(func(_ *testing.T, k *kitchen, e *endpoint) {
 		page := k.resolve(e.Responses["200"].Content[jsonMedia].Schema)
 		if page == nil || page.Properties["nextCursor"] == nil || e.OperationID == "listAuditLogs" {
 			return
 		}
 		o := k.order(e)
-		if collection := strings.TrimPrefix(e.path, "/api/v1"); k.endpoint("POST", collection) != nil && makers[collection] == nil {
+		if collection := strings.TrimPrefix(e.path, "/api/v1"); k.creator(collection) != nil && makers[collection] == nil {
 			for range 2 {
 				delete(k.ids, collection)
 				k.id(collection)

@@ -37,11 +37,40 @@ func (r *reply) blames(fields ...string) *reply {
 
 var (
 	// openRoutes need no identity. Each is a probe, or checks a proof of its own.
-	openRoutes = []string{"getHealth", "getReadiness", "login", "openSession", "setUp", "enrol", "renewCertificate", "downloadUpdate"}
-	// grantingFields grant something when they are left out, so they may not be null.
-	grantingFields = []string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds"}
-	oneTimeFields  = []string{"plainKey", "token", "csrfToken"}
+	openRoutes    = []string{"getHealth", "getReadiness", "login", "openSession", "setUp", "enrol", "renewCertificate", "downloadUpdate", "openTunnel"}
+	oneTimeFields = []string{"plainKey", "token", "csrfToken"}
 )
+
+// mayNotBeNull reports whether a field grants something when it is left out.
+func mayNotBeNull(field string) bool {
+	return slices.Contains([]string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds", "controllerIds"}, field)
+}
+
+// idSlot is a place for an id in a body.
+type idSlot struct {
+	field string
+	// fill returns a valid value with the id in that place.
+	fill func(id string) any
+}
+
+func (k *kitchen) idSlots(e *endpoint, field string, s *shape) (slots []idSlot) {
+	switch s = k.resolve(s); {
+	case s == nil:
+	case s.Format == "uuid":
+		slots = append(slots, idSlot{field, func(id string) any { return id }})
+	case s.Items != nil:
+		for _, slot := range k.idSlots(e, field, s.Items) {
+			slots = append(slots, idSlot{slot.field, func(id string) any { return []any{slot.fill(id)} }})
+		}
+	default:
+		for name, property := range s.Properties {
+			for _, slot := range k.idSlots(e, name, property) {
+				slots = append(slots, idSlot{slot.field, func(id string) any { return amended(k.sample(e, field, s).(obj), obj{name: slot.fill(id)}) }})
+			}
+		}
+	}
+	return slots
+}
 
 func TestAPIEveryRouteRefusesStrangersAndBadInput(t *testing.T) {
 	w := newWorld(t)
@@ -88,7 +117,7 @@ func TestAPIEveryRouteRefusesStrangersAndBadInput(t *testing.T) {
 			refused(func(o *order) { clear(o.body) }).blames(o.schema.Required...)
 		}
 		for name, property := range o.schema.Properties {
-			if slices.Contains(grantingFields, name) || slices.Contains(o.schema.Required, name) {
+			if mayNotBeNull(name) || slices.Contains(o.schema.Required, name) {
 				refused(func(o *order) { o.body[name] = nil }).blames(name)
 			}
 			if property.Format == "uuid" || property.Format == "date-time" || len(property.Enum) > 0 {
@@ -138,16 +167,14 @@ func TestAPIEveryRouteHidesOtherTenants(t *testing.T) {
 		}
 		if o.schema != nil {
 			for name, property := range o.schema.Properties {
-				if property.Format == "uuid" {
-					hidden(name, theirs.id(collectionNamed(name)), func(o *order, id string) { o.body[name] = id })
-				} else if property.Items != nil && property.Items.Format == "uuid" {
-					hidden(name, theirs.id(collectionNamed(name)), func(o *order, id string) { o.body[name] = []string{id} })
+				for _, slot := range k.idSlots(e, name, property) {
+					hidden(slot.field, theirs.id(collectionNamed(slot.field)), func(o *order, id string) { o.body[name] = slot.fill(id) })
 				}
 			}
 		}
-		// Every id of the demo's Northwind, in whatever a key of Acme can list.
+		// Nor is Northwind in anything that Acme can list.
 		if e.method == "GET" && e.success() == 200 && e.accepts("apiKey") && len(o.ids) == 0 {
-			if theirs.endpoint("POST", strings.TrimPrefix(e.path, "/api/v1")) != nil {
+			if theirs.creator(strings.TrimPrefix(e.path, "/api/v1")) != nil {
 				theirs.id(strings.TrimPrefix(e.path, "/api/v1"))
 			}
 			for _, as := range []*caller{w.acme, member} {
@@ -182,7 +209,7 @@ func TestAPIEveryRouteSucceedsIsAuditedAndReplays(t *testing.T) {
 		// null for an optional field means absent.
 		if o.schema != nil {
 			for name := range o.schema.Properties {
-				if _, given := o.body[name]; !given && !slices.Contains(grantingFields, name) {
+				if _, given := o.body[name]; !given && !mayNotBeNull(name) {
 					o.body[name] = nil
 				}
 			}
