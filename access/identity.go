@@ -18,8 +18,8 @@ type APIKey struct {
 	// Hash is the bcrypt hash of the whole key.
 	Hash      []byte
 	RateLimit int
-	// Parent is the key that minted this one, if a key did.
-	Parent               ID
+	// Parent is the key that minted this one, and Member the member who did, if either did.
+	Parent, Member       ID
 	ExpiresAt, RevokedAt *time.Time
 	CreatedAt            time.Time
 }

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/valyala/fasthttp"
 
 	"wardn/access"
@@ -63,8 +62,8 @@ func (r *request) admit() (err error) {
 	}
 	for _, name := range r.route.parameters {
 		text, _ := r.http.UserValue(name).(string)
-		id, err := uuid.Parse(text)
-		if err != nil {
+		id, ok := parseID(text)
+		if !ok {
 			return access.Invalid(name, "in the path is not a UUID")
 		}
 		if r.ids == nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -137,8 +138,10 @@ func (s *schemas) validate(schema *huma.Schema, input map[string]any, faults []a
 	faults = append(faults, inspect(input)...)
 	var result huma.ValidateResult
 	huma.Validate(s.Registry, schema, huma.NewPathBuffer(make([]byte, 0, 64), 0), huma.ModeWriteToServer, input, &result)
-	for _, err := range result.Errors[:min(len(result.Errors), maxFaults)] {
-		if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
+	for _, err := range result.Errors {
+		detail, _ := errors.AsType[*huma.ErrorDetail](err)
+		// The validator knows one spelling of an instant.
+		if text, _ := detail.Value.(string); detail.Message != validation.MsgExpectedRFC3339DateTime || parseInstant(text, new(time.Time)) != nil {
 			faults = append(faults, reword(detail))
 		}
 	}
@@ -243,14 +246,30 @@ var decoding = json.WithUnmarshalers(json.JoinUnmarshalers(
 		}
 		return nil
 	}),
-	fromText(func(text string, at *time.Time) error {
-		err := at.UnmarshalText([]byte(text))
-		if *at = at.UTC().Truncate(time.Microsecond); err != nil || at.Year() < 1000 || at.Year() > 9999 {
-			return errors.New(instantRule + ", in the years 1000 to 9999")
-		}
-		return nil
-	}),
+	fromText(parseInstant),
 ))
+
+// instantLayouts are the spellings of ISO 8601 that clients' libraries write.
+// Go reads a fraction after the seconds without being told.
+var instantLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00", "2006-01-02T15:04Z0700", "20060102T150405Z0700",
+}
+
+func parseInstant(text string, into *time.Time) error {
+	for _, layout := range instantLayouts {
+		if at, err := time.Parse(layout, text); err == nil && at.UTC().Year() >= 1000 && at.UTC().Year() <= 9999 {
+			*into = at.UTC().Truncate(time.Microsecond)
+			return nil
+		}
+	}
+	return errors.New(instantRule + ", in the years 1000 to 9999")
+}
+
+// parseID takes only the usual spelling of a UUID.
+func parseID(text string) (id access.ID, ok bool) {
+	ok = len(text) == 36 && id.UnmarshalText([]byte(text)) == nil
+	return id, ok
+}
 
 func fromText[T any](parse func(string, *T) error) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, into *T) error {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/valyala/fasthttp"
 
 	"wardn/access"
@@ -28,8 +27,9 @@ func change[In, Result, View any](line, summary string, status int, plan func(*r
 	return newRoute[In, View](line, summary, status, func(r *request, in *In) error {
 		call := control.Call{Urgent: r.route.budget == revocations}
 		if text := r.header("Idempotency-Key"); text != "" {
-			var err error
-			if call.Key, err = uuid.Parse(text); err != nil || call.Key == access.None {
+			// The header's draft standard has it in quotes.
+			var ok bool
+			if call.Key, ok = parseID(strings.Trim(text, `"`)); !ok || call.Key == access.None {
 				return access.Invalid("Idempotency-Key", "must be a UUID")
 			}
 			call.Fingerprint = r.s.Env.Master.Derive("request", []byte(r.route.method+" "), r.http.RequestURI(), []byte{0}, r.body)

@@ -7,6 +7,8 @@ import (
 	"github.com/swaggest/swgui/v5emb"
 	"github.com/valyala/fasthttp"
 	"github.com/valyala/fasthttp/fasthttpadaptor"
+
+	"wardn/access"
 )
 
 //go:embed setup.html
@@ -17,7 +19,9 @@ func (s *Server) servePages() {
 	page := func(path string, serve fasthttp.RequestHandler) {
 		s.router.GET(path, s.handler(&route{method: fasthttp.MethodGet, path: path, atRoot: true, who: anyone, budget: unlimited, serve: func(r *request) error {
 			r.http.Response.Header.Set("X-Frame-Options", "DENY")
-			serve(r.http)
+			if serve(r.http); r.http.Response.StatusCode() == fasthttp.StatusNotFound {
+				return access.NotFound("page", "of that name")
+			}
 			return nil
 		}}))
 	}

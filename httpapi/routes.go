@@ -55,7 +55,7 @@ func accountRoutes() []*route {
 		read("/accounts/{id}/tenants listAssignments", "List a member's tenants", listAssignments).within(accountReads),
 		change("PUT /accounts/{id}/tenants/{tenantId} assignTenant", "Assign a member to a tenant", 200, assign, showAssignment).within(accountChanges).cutsSockets(),
 		remove("DELETE /accounts/{id}/tenants/{tenantId} unassignTenant", "Take a tenant from a member", byIDs(callers.Unassign)).revokes().cutsSockets().
-			about("It also cuts the member's replays, operations and sockets there."),
+			about("It also cuts the member's replays, operations and sockets there, and revokes the keys that they minted."),
 	)
 	for _, r := range routes {
 		r.only(administrators)

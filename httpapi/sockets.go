@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/fasthttp/websocket"
-	"github.com/google/uuid"
 	"github.com/valyala/fasthttp"
 
 	"wardn/access"
@@ -58,7 +57,7 @@ func watchActivity(r *request, _ *SocketCredential) error { return r.subscribe(a
 
 func watchDebug(r *request, q *debugQuery) error {
 	which := persistence.WithName(q.Device)
-	if id, err := uuid.Parse(q.Device); err == nil {
+	if id, ok := parseID(q.Device); ok {
 		which = persistence.WithID(id)
 	}
 	cabinet, err := persistence.Cabinets.Find(r.ctx, r.s.Env.DB, r.scope, which)

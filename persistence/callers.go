@@ -22,6 +22,9 @@ func (tx *Tx) RevokeKey(key access.APIKey, now time.Time) {
 		UPDATE api_keys SET revoked_at = $3 WHERE id = ANY(ARRAY(SELECT id FROM family)) AND revoked_at IS NULL`, key.Tenant, key.ID, now)
 }
 
+// MintedBy selects the keys that a member minted.
+func MintedBy(account access.ID) Filter { return exactly("member_id", account) }
+
 // Bearer is a secret that is still good, with the account that it stands for,
 // if it stands for one that may sign in.
 type Bearer struct {

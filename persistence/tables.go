@@ -51,7 +51,7 @@ var (
 	})
 	Keys = newTable[access.APIKey](tableSpec{
 		name: "api_keys", noun: "API key", owner: ofTenant,
-		columns: "id, tenant_id, zone_ids, permissions, name, prefix, hash, rate_limit, parent_id, expires_at, revoked_at, created_at",
+		columns: "id, tenant_id, zone_ids, permissions, name, prefix, hash, rate_limit, parent_id, member_id, expires_at, revoked_at, created_at",
 	})
 	Accounts = newTable[access.Account](tableSpec{
 		name: "accounts", noun: "account", owner: ofInstallation,

@@ -102,16 +102,16 @@ INSERT INTO journal (id, tenant_id, zone_id, cabinet_id, level, kind, message, o
 SELECT pg_temp.id(15, n, {{.Journal}}), pg_temp.tenant(c), pg_temp.zone(c), pg_temp.cabinet(c),
     CASE WHEN pg_temp.percent(n) < 2 THEN 'error' WHEN pg_temp.percent(n) < 12 THEN 'warning' ELSE 'info' END, 'note', 'The cabinet has started.', pg_temp.at(n, {{.Journal}})
 FROM generate_series(0, {{.Journal}} - 1) n, pg_temp.pick(n, 3, {{.Cabinets}}) c;
-INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, cleared_at, acknowledged_by)
+INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, cleared_at, acknowledged_by, firmware)
 SELECT pg_temp.id(16, n, {{.Alerts}}), pg_temp.tenant(c), pg_temp.zone(c), pg_temp.cabinet(c),
     (ARRAY['offline', 'offline', 'door_held', 'door_held', 'door_forced', 'clock', 'silent_reader'])[1 + n % 7], pg_temp.cabinet(c), 'Something was wrong.', 1,
-    pg_temp.at(n, {{.Alerts}}), pg_temp.at(n + 1, {{.Alerts}}), ''
+    pg_temp.at(n, {{.Alerts}}), pg_temp.at(n + 1, {{.Alerts}}), '', concat('1.', c % 5, '.0')
 FROM generate_series(0, {{.Alerts}} - 1) n, pg_temp.pick(n, 3, {{.Cabinets}}) c;
 -- One cabinet in 13 is away, with an open alert, and one in 17 is behind. The
 -- rest were last seen tomorrow, so that they stay online without heartbeats.
-INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, acknowledged_at, acknowledged_by)
+INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, acknowledged_at, acknowledged_by, firmware)
 SELECT pg_temp.id(17, n, {{.Cabinets}}), pg_temp.tenant(n), pg_temp.zone(n), pg_temp.cabinet(n), 'offline', pg_temp.cabinet(n), 'A cabinet is offline.', 1,
-    pg_temp.at(n, {{.Cabinets}}), CASE WHEN n % 3 = 0 THEN now() END, CASE WHEN n % 3 = 0 THEN 'operator' ELSE '' END
+    pg_temp.at(n, {{.Cabinets}}), CASE WHEN n % 3 = 0 THEN now() END, CASE WHEN n % 3 = 0 THEN 'operator' ELSE '' END, concat('1.', n % 5, '.0')
 FROM generate_series(12, {{.Cabinets}} - 1, 13) n;
 INSERT INTO cabinet_states (cabinet_id, online, last_seen_at, epoch, number, digest, firmware_version, telemetry, outage_id)
 SELECT pg_temp.cabinet(n), n % 13 <> 12, CASE WHEN n % 13 = 12 THEN pg_temp.at(n, {{.Cabinets}}) ELSE now() + interval '1 day' END,

@@ -142,12 +142,14 @@ CREATE TABLE api_keys (
     hash        bytea NOT NULL,
     rate_limit  int   NOT NULL,
     parent_id   uuid,
+    member_id   uuid,
     expires_at  timestamptz,
     revoked_at  timestamptz,
     created_at  timestamptz NOT NULL,
     UNIQUE (tenant_id, id),
     FOREIGN KEY (tenant_id, parent_id) REFERENCES api_keys (tenant_id, id) ON DELETE CASCADE
 );
+CREATE INDEX ON api_keys (member_id) WHERE member_id IS NOT NULL;
 
 CREATE TABLE accounts (
     id            uuid PRIMARY KEY,

@@ -37,6 +37,9 @@ func EditAccount(id access.ID, edit func(*access.Account)) control.Change[access
 			tx.DeleteSecrets(id, tx.Caller.Secret, signIns...)
 		}
 		persistence.Accounts.Update(tx.Tx, account)
+		if account.Disabled {
+			return account, revokeMinted(ctx, tx, id, access.None, access.Grant{})
+		}
 		return account, nil
 	})
 }
@@ -49,7 +52,7 @@ func DeleteAccount(id access.ID) control.Change[control.Nothing] {
 		}
 		tx.DeleteSecrets(id, access.None, signIns...)
 		persistence.Accounts.Delete(tx.Tx, id)
-		return none, nil
+		return none, revokeMinted(ctx, tx, id, access.None, access.Grant{})
 	})
 }
 
@@ -76,7 +79,7 @@ func Assign(account access.ID, grant access.Grant) control.Change[access.Assignm
 		}
 		a = control.Insert(tx, persistence.Assignments, access.Assignment{ID: access.NewID(), Account: account, Grant: grant, CreatedAt: tx.Now})
 		tx.Subject.ID = account
-		return a, nil
+		return a, revokeMinted(ctx, tx, account, grant.Tenant, grant)
 	})
 }
 
@@ -87,6 +90,9 @@ func Unassign(account, tenant access.ID) control.Change[control.Nothing] {
 		had, err := unassign(ctx, tx, account, tenant)
 		if err == nil && !had {
 			err = access.NotFound("assignment of account", account)
+		}
+		if err == nil {
+			err = revokeMinted(ctx, tx, account, tenant, access.Grant{})
 		}
 		return control.Nothing{}, err
 	})

@@ -4,12 +4,13 @@
 // # Guarantees
 //
 //   - No key, password or token is stored, or sent to the database, in the clear.
-//   - A key gives no more than whoever minted it holds. One that a key minted
-//     neither outlives that key nor survives its revocation.
+//   - A key gives no more than whoever minted it holds. One that a key or a
+//     member minted is revoked when its minter loses what it gives.
 //   - The last administrator's account cannot be removed, disabled or demoted.
 package callers
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -69,11 +70,17 @@ func limitTo(ctx context.Context, tx *control.Tx, key access.APIKey) (access.API
 		return key, access.Forbidden("a key cannot be given scopes that its minter does not hold")
 	case key.RateLimit != 0:
 		return key, access.Forbidden("only an operator can give a key a rateLimit")
-	case tx.Caller.Kind != access.CallerKey:
-		return key, nil
 	}
 
 	// The minter is read again under the lock that its revocation takes.
+	if tx.Caller.Kind != access.CallerKey {
+		key.Member = tx.Caller.ID
+		held, err := persistence.Assignments.Find(ctx, tx.Tx, tx.Scope, persistence.OfAccount(key.Member), persistence.InTenant(key.Tenant))
+		if held == nil || !held.Covers(key.Grant) {
+			return key, cmp.Or(err, access.NotFound("tenant", key.Tenant))
+		}
+		return key, nil
+	}
 	parent, err := persistence.Keys.Get(ctx, tx.Tx, tx.Scope, tx.Caller.ID)
 	key.Parent = parent.ID
 	switch {
@@ -98,6 +105,18 @@ func checkZones(ctx context.Context, tx *control.Tx, grant access.Grant) error {
 	for _, zone := range grant.Zones {
 		if err == nil && !slices.Contains(found, zone) {
 			err = access.NotFound("zone", zone)
+		}
+	}
+	return err
+}
+
+// revokeMinted ends the keys that a member minted in a tenant, or with none in
+// all, but for those within what the member keeps.
+func revokeMinted(ctx context.Context, tx *control.Tx, member, tenant access.ID, kept access.Grant) error {
+	keys, err := persistence.Keys.All(ctx, tx.Tx, access.Everywhere, persistence.MintedBy(member), persistence.InTenant(tenant))
+	for _, key := range keys {
+		if !kept.Covers(key.Grant) {
+			tx.RevokeKey(key, tx.Now)
 		}
 	}
 	return err

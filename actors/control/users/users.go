@@ -50,6 +50,9 @@ func about(tx *control.Tx, user access.User) {
 // Edit changes what is known of a user.
 func Edit(id access.ID, edit func(*access.User)) control.Change[access.User] {
 	return control.On(persistence.Users, id, func(_ context.Context, tx *control.Tx, user access.User) (access.User, error) {
+		if err := control.RequireWholeTenant(tx.Scope, user.Tenant); err != nil {
+			return user, err
+		}
 		edit(&user)
 		persistence.Users.Update(tx.Tx, user)
 		about(tx, user)
