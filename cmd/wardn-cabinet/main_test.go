@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/google/uuid"
 
 	"wardn/transport/pki"
@@ -38,16 +37,22 @@ func TestEnrolAndRun(t *testing.T) {
 		})
 	}))
 	defer server.Close()
+	t.Setenv("NOTIFY_SOCKET", "")
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 
 	dir, enrol, pin := t.TempDir(), "enrol --server "+server.URL+" --token ", "."+authority.Pin()
 	for _, step := range []struct{ line, wantErr string }{
 		{"run", "first run: wardn-cabinet enrol"},
+		{"status", "first run: wardn-cabinet enrol"},
+		{"version", ""},
 		{"run --log-level loud", "--log-level"},
 		{enrol + "nonsense", "the token is not"},
 		{enrol + "wenr_one" + pin, ""},
-		{"run --log-level debug", ""},
+		{"run --log-level debug --reboot-command=false", ""},
+		{"run --probation 10m", "--rollback-after"},
+		{"status", ""},
+		{enrol + "wenr_one" + pin + " --firmware-key abc", "64 hexadecimal digits"},
 		{enrol + "wenr_two" + pin, "--wipe"},
 		{enrol + "wenr_two" + pin + " --wipe", ""},
 	} {
@@ -55,11 +60,7 @@ func TestEnrolAndRun(t *testing.T) {
 		if strings.HasPrefix(step.line, "run") {
 			ctx = stopped
 		}
-		opts := options{out: io.Discard}
-		command, err := kong.Must(&opts, settings(ctx)...).Parse(append(strings.Fields(step.line), "--data", dir))
-		if err == nil {
-			err = command.Run(&opts)
-		}
+		err := execute(ctx, io.Discard, dir, step.line)
 		if (err == nil) != (step.wantErr == "") || err != nil && !strings.Contains(err.Error(), step.wantErr) {
 			t.Fatalf("%s: %v, want %q", step.line, err, step.wantErr)
 		}

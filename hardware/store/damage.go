@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"os"
 	"runtime/debug"
 	"syscall"
 
@@ -37,6 +38,25 @@ func contain(use func() error) (err error) {
 func blamesContent(err error) bool {
 	errno, fromSystem := errors.AsType[syscall.Errno](err)
 	return err != nil && !errors.Is(err, ErrInUse) && (!fromSystem || errno == syscall.EIO)
+}
+
+// checkLength finds a file that was cut short, before a missing page is touched.
+func checkLength(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Size() == 0 {
+		return nil //nolint:nilerr // Opening creates the file, or says why it cannot.
+	}
+	db, err := openFile(path, true)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return fmt.Errorf("%w: its file is cut short", ErrDamaged)
+		}
+		return nil
+	})
 }
 
 // guard is contain, and remembers damage to db.

@@ -72,6 +72,9 @@ func openZone(dir string) (*Zone, error) {
 func (z *Zone) open(path string) error {
 	z.db, z.head = nil, head{}
 	err := contain(func() (err error) {
+		if err := checkLength(path); err != nil {
+			return err
+		}
 		if z.db, err = openFile(path, false); err == nil {
 			z.head, err = load[head](z.db, headKey)
 		}
