@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"wardn/cmd/internal/demo"
 )
 
 func (r *reply) instant(path string) time.Time {
@@ -29,9 +31,9 @@ func TestAPIActivity(t *testing.T) {
 		}
 	}
 	w.acme.post("/simulator/doors/"+carPark+"/exit-button", nil).is(204)
-	w.acme.put("/simulator/doors/"+demoID(0x0d, 3)+"/contact", obj{"open": true}).is(204)
+	w.acme.put("/simulator/doors/"+demoID(demo.Door, 3)+"/contact", obj{"open": true}).is(204)
 	arrive(w, 18)
-	w.acme.put("/simulator/doors/"+demoID(0x0d, 3)+"/contact", obj{"open": false}).is(204)
+	w.acme.put("/simulator/doors/"+demoID(demo.Door, 3)+"/contact", obj{"open": false}).is(204)
 
 	w.part("rows", func(t *testing.T, w *world) {
 		w.acme.get("/activity-logs?doorId="+entrance).is(200).has(
@@ -60,7 +62,7 @@ func TestAPIActivity(t *testing.T) {
 		}
 		from, to := all[14], all[5]
 		filters := []filter{
-			equal("tenantId", acme), equal("tenantId", northwind), equal("zoneId", brussels), equal("doorId", carPark), equal("doorId", demoID(0x0d, 4)),
+			equal("tenantId", acme), equal("tenantId", northwind), equal("zoneId", brussels), equal("doorId", carPark), equal("doorId", demoID(demo.Door, 4)),
 			equal("controllerId", edge1), equal("controllerId", edge2), equal("userId", visitor), equal("level", "info"), equal("level", "warning"), equal("level", "error"),
 			{"deniedOnly", "true", func(r *reply) bool { return r.at("granted") == false }},
 			{"deniedOnly", "false", func(*reply) bool { return true }},

@@ -146,7 +146,7 @@ func TestAPIKeys(t *testing.T) {
 			// Each of these would reach beyond the zone.
 			for _, r := range []*reply{
 				c.delete("/users/" + acmeStaff), c.delete("/users/" + acmeStaff + "/personal-data"), c.delete(keys + "/" + whole.id()),
-				c.post("/zones", obj{"tenantId": acme, "name": "New"}), c.patch("/tenants/"+acme, obj{"name": "Mine"}),
+				c.post("/zones", obj{"tenantId": acme, "name": "New"}), c.patch("/tenants/"+acme, obj{"name": "Mine"}), c.patch("/users/"+acmeStaff, obj{"fullName": "Mine"}),
 			} {
 				if r.status != 403 && r.status != 404 {
 					t.Errorf("a caller confined to Brussels got %v", r)
@@ -273,6 +273,11 @@ func TestAPIMembers(t *testing.T) {
 		member.post("/tenants/"+acme+"/api-keys", obj{"name": "fast", "rateLimit": 100000}).is(403)
 		w.admin.delete("/accounts/" + id + "/tenants/" + acme).is(204)
 		key.get("/zones").is(401)
+
+		member, id = w.newMember(t, obj{})
+		key, _ = w.mint(member, nil)
+		w.admin.put("/accounts/"+id+"/tenants/"+acme, obj{"scopes": []string{"read"}}).is(200)
+		key.provision(freshBooking()).is(401)
 	})
 
 	w.part("accounts", func(t *testing.T, w *world) {

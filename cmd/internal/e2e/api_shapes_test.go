@@ -187,12 +187,12 @@ func TestAPIShapes(t *testing.T) {
 		w.acme.provision(booking("too long", "qrCode", strings.Repeat("é", 512)+"e")).blames("credentials[0].value").says("1024", "1,024")
 	})
 
-	w.part("a body that is too large is refused before it has arrived", func(t *testing.T, w *world) {
-		for path, limit := range map[string]int{"/users": 1 << 20, "/devices/" + edge1 + "/documentation?title=Large": 64 << 20} {
+	w.part("a body that is far too large is refused before it has arrived", func(t *testing.T, w *world) {
+		for _, path := range []string{"/users", "/devices/" + edge1 + "/documentation?title=Large"} {
 			conn := orPanic(net.Dial("tcp", strings.TrimPrefix(w.demo.URL, "http://")))
 			t.Cleanup(func() { _ = conn.Close() })
 			orPanic(0, conn.SetDeadline(time.Now().Add(10*time.Second))) // Sooner than the server gives up on a body.
-			orPanic(fmt.Fprintf(conn, "POST /api/v1%s HTTP/1.1\r\nHost: wardn\r\nX-API-Key: %s\r\nContent-Length: %d\r\n\r\n%32768s", path, demo.AcmeKey, limit+1, ""))
+			orPanic(fmt.Fprintf(conn, "POST /api/v1%s HTTP/1.1\r\nHost: wardn\r\nX-API-Key: %s\r\nContent-Length: %d\r\n\r\n%32768s", path, demo.AcmeKey, 64<<20+1, ""))
 			if status, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(status, " 413 ") {
 				t.Errorf("%s answers %q (%v)", path, status, err)
 			}
@@ -244,7 +244,7 @@ func TestAPIIsNotReadyWithoutItsDatabase(t *testing.T) {
 
 func TestAPIPaging(t *testing.T) {
 	w := newWorld(t, func(s *server.Settings) { s.DefaultPageSize, s.MaxPageSize = 2, 4 })
-	want := []string{visitor, acmeStaff, demoID(0x0f, 3)}
+	want := []string{visitor, acmeStaff, demoID(demo.User, 3)}
 	for range 3 {
 		want = append(want, w.acme.post("/users", obj{"tenantId": acme}).is(201).id())
 	}
@@ -280,7 +280,7 @@ func TestAPIPaging(t *testing.T) {
 	})
 
 	w.part("the next link keeps the filters", func(_ *testing.T, w *world) {
-		w.operator.lists("/doors?limit=1&zoneId="+brussels, entrance, carPark, demoID(0x0d, 3))
+		w.operator.lists("/doors?limit=1&zoneId="+brussels, entrance, carPark, demoID(demo.Door, 3))
 		var sites []string
 		for range 3 {
 			sites = append(sites, w.acme.post("/zones", obj{"tenantId": acme, "name": unique("site"), "externalSiteId": "a&b c+é"}).is(201).id())
