@@ -92,13 +92,14 @@ func newServer(t *testing.T) *server {
 		s.renewals <- struct{}{}
 	})
 	routes.HandleFunc("GET /image", func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer download" {
+		switch {
+		case r.Header.Get("Authorization") != "Bearer download":
 			w.WriteHeader(http.StatusUnauthorized)
-		} else if s.stall.Load() {
+		case s.stall.Load():
 			_, _ = w.Write(image[:len(image)/2])
 			_ = http.NewResponseController(w).Flush()
 			<-r.Context().Done()
-		} else {
+		default:
 			s.asked.Store(r.Header.Get("Range"))
 			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(image))
 		}

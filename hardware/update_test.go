@@ -37,9 +37,9 @@ func (s *server) confirmed(command *wire.Command) {
 	}
 }
 
-func (s *server) runs(version string) *wire.Status {
+func (s *server) runs(version string) {
 	s.t.Helper()
-	return s.status("version "+version, func(status *wire.Status) bool { return status.FirmwareVersion == version })
+	s.status("version "+version, func(status *wire.Status) bool { return status.FirmwareVersion == version })
 }
 
 func TestBadFirmwareIsNeverInstalled(t *testing.T) {

@@ -48,8 +48,8 @@ func (r *runCommand) Run(ctx context.Context, opts *options) error {
 		return r.work(ctx, opts, child, board.New(cameraTLS), log)
 	}
 	// Any other error may be the launcher's alone: it can be older than the store.
-	if _, err := opts.inspect(); errors.Is(err, store.ErrNotEnrolled) || errors.Is(err, os.ErrPermission) {
-		return err
+	if err := store.CheckEnrolled(opts.Data); errors.Is(err, store.ErrNotEnrolled) || errors.Is(err, os.ErrPermission) {
+		return opts.advise(err)
 	}
 	return launcher.Run(ctx, launcher.Config{
 		// This path stays the launcher's own program when a package replaces the file.

@@ -104,7 +104,7 @@ func (c *Cabinet) takeWiring() error {
 	w, err := ParseWiring(record)
 	if err != nil {
 		c.setWiringRefusal(fmt.Sprintf("The wiring was refused, and the one before stays in force: %.500s.", err))
-		return nil //nolint:nilerr // The status carries it, once, to the server.
+		return nil
 	}
 	c.setWiringRefusal("")
 	c.wiring = wiring{Wiring: w, record: record}

@@ -140,7 +140,7 @@ func TestAHungProgramIsStartedAgainWhileSystemdIsFed(t *testing.T) {
 	systemd, err := net.ListenUnixgram(address.Net, address)
 	check(t, err)
 	t.Setenv("NOTIFY_SOCKET", address.Name)
-	b := newBoard(t, note+"kill -STOP $$", "")
+	b := newBoard(t, note+"exec sleep 60", "")
 	b.Hang = 500 * time.Millisecond
 	b.run()
 	check(t, systemd.SetReadDeadline(time.Now().Add(patience)))

@@ -44,7 +44,7 @@ func blamesContent(err error) bool {
 func checkLength(path string) error {
 	info, err := os.Stat(path)
 	if err != nil || info.Size() == 0 {
-		return nil //nolint:nilerr // Opening creates the file, or says why it cannot.
+		return nil // Opening creates the file, or says why it cannot.
 	}
 	db, err := openFile(path, true)
 	if err != nil {

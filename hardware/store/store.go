@@ -82,6 +82,23 @@ func Exists(dir string) bool {
 	return !errors.Is(err, os.ErrNotExist)
 }
 
+// CheckEnrolled returns [ErrNotEnrolled], or why it cannot tell. It writes nothing.
+func CheckEnrolled(dir string) error {
+	if !Exists(dir) {
+		return ErrNotEnrolled
+	}
+	db, err := openFile(filepath.Join(dir, mainFile), true)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	if err := checkReadable(db); err != nil {
+		return err
+	}
+	_, err = (&Store{db: db}).Identity()
+	return err
+}
+
 // Open opens the store in a folder, and creates either if it is missing.
 func Open(dir string) (*Store, error) {
 	s := &Store{}
@@ -136,6 +153,10 @@ func checkFormat(path string) error {
 		return err
 	}
 	defer db.Close()
+	return checkReadable(db)
+}
+
+func checkReadable(db *bolt.DB) error {
 	found, err := load[int](db, formatKey)
 	if found > format {
 		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", ErrNewerFormat, found, format)
