@@ -2,12 +2,13 @@
 # through env, because make before 4.4 searches the PATH that it was given.
 export PATH := $(CURDIR)/bin/tools:$(PATH)
 
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PROTOS := transport/wire/wire.proto actors/mail/mail.proto
 
 .PHONY: build run test lint bench api generate postgres
 
 build:
-	go build -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
+	go build -ldflags "-X main.version=$(VERSION)" -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
 
 run: postgres build
 	bin/wardn demo --data .data/demo

@@ -146,14 +146,16 @@ func (p *planner) provision(w Wish) (*Right, error) {
 	terms, hold := w.Terms, (*Hold)(nil)
 	if held := head.Hold; held != nil {
 		wanted := w.HashKey.Tokens(terms.Credentials)
-		resent := sameTokens(wanted, held.Sent)
+		reusesRemoved := len(except(wanted, held.Removed)) < len(wanted)
+		// A person who sends what the booking system did means to go back to it.
+		resent := sameTokens(wanted, held.Sent) && (!w.ByPerson || head.Status != RightActive || reusesRemoved)
 		unchanged := resent && slices.Equal(held.SentTerms, terms.essence().digest()) || held.Sent != nil && head.says(terms)
 		switch {
 		case w.Verb == Provision && (unchanged || held.Erased && head.From.Equal(terms.From) && head.To.Equal(terms.To)):
 			return head, nil
 		case held.Erased:
 			return nil, Conflict("revoked_by_operator", "the holder of this booking was erased; a person must reinstate right %s first", head.ID)
-		case len(except(wanted, held.Removed)) < len(wanted):
+		case reusesRemoved:
 			return nil, Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", head.ID)
 		case resent && head.Status == RightActive && terms.User == head.User:
 			// A stay that is extended keeps the badge that a person added to it.

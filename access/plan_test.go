@@ -110,6 +110,8 @@ func TestWhatAPersonDidSurvivesAResend(t *testing.T) {
 		}
 	}
 	step("booked", wish(Provision, stay(5, "A")), false, "true active [{badge A}]")
+	step("a person adds a badge", wish(Provision, stay(5, "A", "X")), true, "true active [{badge A} {badge X}]")
+	step("and takes it back", wish(Provision, stay(5, "A")), true, "true active [{badge A}]")
 	step("a spare is added", wish(ReplaceCredentials, stay(0, "A", "S")), true, "true active [{badge A} {badge S}]")
 	step("an extension keeps it", wish(Provision, stay(6, "A")), false, "true active [{badge A} {badge S}]")
 	step("and is the same when resent", wish(Provision, stay(6, "A")), false, "false active [{badge A} {badge S}]")

@@ -38,6 +38,8 @@ type syncState struct {
 	// forced asks for a snapshot although the digests agree.
 	forced      bool
 	behindSince time.Time
+	// furthest is the most chunks that were confirmed since the revision last rose.
+	furthest uint32
 }
 
 // transfer is changes or a snapshot, read from the log one chunk at a time.
@@ -68,8 +70,8 @@ type (
 )
 
 func (s *syncState) confirm(held access.Revision) {
-	if s.confirmed.Before(held) || held == s.sent {
-		s.behindSince = time.Time{}
+	if s.confirmed.Before(held) || held == s.head {
+		s.behindSince, s.furthest = time.Time{}, 0
 		if s.transfer == nil {
 			s.patience, s.retryAt = 0, time.Time{}
 		}
@@ -244,7 +246,10 @@ func (c *cabinet) chunkConfirmed(ack *wire.SyncAck, now time.Time) {
 	case t == nil || t.id != ack.GetTransfer() || t.chunk == nil:
 	case ack.GetNext() == t.index+1:
 		t.index++
-		c.sync.behindSince = now
+		// Only getting further than before is progress.
+		if t.index > c.sync.furthest {
+			c.sync.furthest, c.sync.behindSince = t.index, now
+		}
 		c.readLog(t)
 	case ack.GetNext() == 0:
 		t.tries = chunkTries // The cabinet has lost the transfer, so the chunk is not sent again.

@@ -52,7 +52,7 @@ func (r *request) admit() (err error) {
 		return err
 	}
 	if r.route.who != anyone {
-		r.caller, err = r.s.verifier.Verify(r.ctx, r.credential)
+		r.caller, err = r.s.verifier.Verify(r.ctx, r.credential, r.guessKey)
 		if err := r.s.limiters.afterVerifying(r, err); err != nil {
 			return err
 		}

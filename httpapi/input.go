@@ -28,7 +28,9 @@ type none struct{}
 
 // grantingDefaults are the fields whose absence grants something, so that a
 // null, which is as likely a bug as a wish, cannot stand for it.
-var grantingDefaults = []string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds", "controllerIds"}
+var grantingDefaults = []string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds"}
+
+const notNull = "may not be null; leave it out to get its default"
 
 // parse reads a route's input into in: its query or its body. The other must be empty.
 func (r *request) parse(in any) error {
@@ -45,6 +47,11 @@ func (r *request) parse(in any) error {
 	if !r.route.upload {
 		if body, err = r.s.schemas.parseBody(r.route.bodySchema, r.body); err != nil {
 			return err
+		}
+	}
+	for _, name := range r.route.selectors {
+		if value, given := body[name]; given && value == nil {
+			return access.Invalid(name, notNull)
 		}
 	}
 	text := r.body
@@ -176,7 +183,7 @@ func inspect(value any) (faults []access.FieldFault) {
 	case map[string]any:
 		for key, item := range value {
 			if item == nil && slices.Contains(grantingDefaults, key) {
-				within(key, []access.FieldFault{{Message: "may not be null; leave it out to get its default"}})
+				within(key, []access.FieldFault{{Message: notNull}})
 			} else if key != "metadata" { // That is the caller's own, and is stored as JSON.
 				within(key, inspect(item))
 			}

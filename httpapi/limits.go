@@ -35,6 +35,7 @@ const (
 	ownLimit
 	// Beside it.
 	logins
+	wrongKeys
 	accountReads
 	accountChanges
 	bulk
@@ -46,7 +47,8 @@ type limiters struct {
 	windows *otter.Cache[windowKey, *window]
 	// known has the credentials that verified when they were last presented. They
 	// can be charged to their caller before the work of verifying them again.
-	known *otter.Cache[[sha256.Size]byte, knownCaller]
+	known    *otter.Cache[[sha256.Size]byte, knownCaller]
+	guessers *otter.Cache[[16]byte, *guesser]
 }
 
 type (
@@ -68,18 +70,24 @@ type (
 
 func newLimiters(limits Limits) *limiters {
 	return &limiters{
-		Limits:  limits,
-		windows: otter.Must(&otter.Options[windowKey, *window]{MaximumSize: 200_000}),
-		known:   otter.Must(&otter.Options[[sha256.Size]byte, knownCaller]{MaximumSize: 100_000}),
+		Limits:   limits,
+		windows:  otter.Must(&otter.Options[windowKey, *window]{MaximumSize: 200_000}),
+		known:    otter.Must(&otter.Options[[sha256.Size]byte, knownCaller]{MaximumSize: 100_000}),
+		guessers: otter.Must(&otter.Options[[16]byte, *guesser]{MaximumSize: 50_000}),
 	}
 }
 
-func (l *limiters) beforeVerifying(r *request) error {
-	// One customer of an IPv6 network has a whole /64.
+// network is the client's address as limits count it: one customer of an IPv6 network has a whole /64.
+func (r *request) network() [16]byte {
 	address := r.address.As16()
 	if r.address.Is6() {
 		clear(address[8:])
 	}
+	return address
+}
+
+func (l *limiters) beforeVerifying(r *request) error {
+	address := r.network()
 	switch r.route.budget {
 	case unlimited:
 		return nil
@@ -147,4 +155,12 @@ func (l *limiters) charge(b budget, who [16]byte, limit int, what string) error 
 		return nil
 	}
 	return httpFault{fasthttp.StatusTooManyRequests, "rate_limited", fmt.Sprintf("the limit of %d %s in %s has been reached", limit, what, l.Window), w.ends.Sub(now)}
+}
+
+func (l *limiters) refund(b budget, who [16]byte) {
+	if w, found := l.windows.GetIfPresent(windowKey{b, who}); found {
+		w.Lock()
+		defer w.Unlock()
+		w.count--
+	}
 }

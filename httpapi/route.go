@@ -38,6 +38,8 @@ type route struct {
 	others []int
 	// private names the fields, beside the usual ones, that the audit trail may not hold.
 	private []string
+	// selectors are the fields whose absence selects everything, so that they may not be null.
+	selectors []string
 
 	serve func(*request) error
 
@@ -47,15 +49,16 @@ type route struct {
 
 // The options of a route.
 
-func (r *route) needs(p access.Permission) *route { r.permission = p; return r }
-func (r *route) only(who audience) *route         { r.who = who; return r }
-func (r *route) within(b budget) *route           { r.budget = b; return r }
-func (r *route) about(text string) *route         { r.description = text; return r }
-func (r *route) answers(statuses ...int) *route   { r.others = statuses; return r }
-func (r *route) hides(fields ...string) *route    { r.private = fields; return r }
-func (r *route) cutsSockets() *route              { r.cuts = true; return r }
-func (r *route) takesFile() *route                { r.upload, r.budget = true, bulk; return r }
-func (r *route) outsideAPI() *route               { r.atRoot = true; return r }
+func (r *route) needs(p access.Permission) *route  { r.permission = p; return r }
+func (r *route) only(who audience) *route          { r.who = who; return r }
+func (r *route) within(b budget) *route            { r.budget = b; return r }
+func (r *route) about(text string) *route          { r.description = text; return r }
+func (r *route) answers(statuses ...int) *route    { r.others = statuses; return r }
+func (r *route) hides(fields ...string) *route     { r.private = fields; return r }
+func (r *route) selectsBy(fields ...string) *route { r.selectors = fields; return r }
+func (r *route) cutsSockets() *route               { r.cuts = true; return r }
+func (r *route) takesFile() *route                 { r.upload, r.budget = true, bulk; return r }
+func (r *route) outsideAPI() *route                { r.atRoot = true; return r }
 
 // revokes marks a route that takes access away. It has a budget of its own, and goes first.
 func (r *route) revokes() *route { return r.within(revocations) }

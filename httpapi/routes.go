@@ -129,7 +129,7 @@ func deviceRoutes() []*route {
 		read("/devices/{id}/telemetry getTelemetry", "Show a cabinet's last report", getTelemetry).about("404 if it has never reported."),
 		read("/devices/{id}/journal listJournal", "Read a cabinet's technical journal, newest first", listUnder(db.Cabinets, db.Journal, db.OfCabinet, showJournalEntry)),
 
-		read("/alerts listAlerts", "List alerts, newest first", listAlerts).about("limit is capped at 200, and total stops at 10,000."),
+		read("/alerts listAlerts", "List alerts, newest first", listAlerts).about("limit is capped at 200, and total stops at 1,000."),
 		read("/alerts/{id} getAlert", "Show an alert", getOne(db.Alerts, showAlert)),
 		change("POST /alerts/{id}/acknowledge acknowledgeAlert", "Acknowledge an alert", 200, byID(fleet.Acknowledge), showAlert).needs(access.MayOperate).
 			about("It stays open until its cause ends."),
@@ -203,6 +203,7 @@ func rolloutRoutes() []*route {
 		read("/rollouts/{id} getRollout", "Show a rollout and its progress", getRollout),
 		read("/rollouts/{id}/devices listRolloutDevices", "List a rollout's cabinets", listRolloutDevices),
 		change("POST /rollouts createRollout", "Roll a firmware release out in stages", 201, createRollout, showRollout).
+			selectsBy("tenantId", "zoneId", "controllerIds", "fromVersion").
 			about("A stage opens when every update of the one before has ended. An offline cabinet waits, and is updated when it is back."),
 		change("POST /rollouts/{id}/pause pauseRollout", "Pause a rollout", 200, byID(rollouts.Pause), showRollout).revokes().
 			about("No update starts after it. Those under way finish."),

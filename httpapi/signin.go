@@ -19,6 +19,14 @@ func (r *request) actAs(kind access.CallerKind, id access.ID, name string) {
 	r.caller, r.scope = access.Caller{Kind: kind, ID: id, Name: name}, access.Everywhere
 }
 
+func (r *request) authenticate(email, password string) (account access.Account, err error) {
+	err = r.guess(func() (err error) {
+		account, err = callers.Authenticate(r.ctx, r.s.Env, r.s.Hasher, email, password)
+		return err
+	})
+	return account, err
+}
+
 // Password is what an account signs in with.
 type Password struct {
 	Email    string `json:"email" maxLength:"254" example:"operator@wardn.local"`
@@ -26,7 +34,7 @@ type Password struct {
 }
 
 func (in Password) signIn(r *request, kind access.SecretKind, name string) control.Change[callers.Issued] {
-	account, err := callers.Authenticate(r.ctx, r.s.Env, r.s.Hasher, strings.TrimSpace(in.Email), in.Password)
+	account, err := r.authenticate(strings.TrimSpace(in.Email), in.Password)
 	if err != nil {
 		return control.Refuse[callers.Issued](err)
 	}
@@ -146,7 +154,7 @@ type passwordChange struct {
 }
 
 func changePassword(r *request, in *passwordChange) control.Change[access.Account] {
-	_, err := callers.Authenticate(r.ctx, r.s.Env, r.s.Hasher, r.caller.Name, in.CurrentPassword)
+	_, err := r.authenticate(r.caller.Name, in.CurrentPassword)
 	if access.IsFault(err, access.FaultUnauthenticated) {
 		err = access.Invalid("currentPassword", "is wrong")
 	}

@@ -79,7 +79,7 @@ func (s *sockets) recheck(ctx context.Context) {
 	var checks sync.WaitGroup
 	for credential, watchers := range byCredential {
 		checks.Go(func() {
-			caller, err := s.verifier.Verify(ctx, credential)
+			caller, err := s.verifier.Verify(ctx, credential, func(check func() error) error { return check() })
 			for _, w := range watchers {
 				switch scope, _ := caller.Scope(w.route.permission); {
 				case access.IsFault(err, access.FaultUnauthenticated):

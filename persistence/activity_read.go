@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,10 +16,10 @@ var activityColumns = strings.Join(ActivityColumns, ", ")
 // subject is the expression behind the index of whom an event is about.
 const subject = "coalesce(user_id, credential_key)"
 
-// withTimezone completes a query for activity, and hides what is left of a
-// deleted tenant's.
+// withTimezone completes a query for activity. It drops no row, or a full page
+// would pass for the last: a deleted tenant's rows outlive its zones for a moment.
 func withTimezone(sql, order string) string {
-	return "SELECT a.*, z.timezone FROM (" + sql + ") a, LATERAL (SELECT timezone FROM zones WHERE id = a.zone_id OFFSET 0) z ORDER BY " + order
+	return "SELECT a.*, coalesce((SELECT timezone FROM zones WHERE id = a.zone_id), 'UTC') FROM (" + sql + ") a ORDER BY " + order
 }
 
 func scanActivity(row pgx.CollectableRow) (a access.Activity, err error) {
@@ -44,42 +45,101 @@ type ActivityPage struct {
 	Limit      int
 }
 
+const (
+	newestFirst = "occurred_at DESC, position DESC"
+	// fewZones is how many zones are always read one by one.
+	fewZones = 4
+	// sieveDepth is how many pages of all activity are looked through for one page of a tenant's.
+	sieveDepth = 20
+)
+
 // Activity returns a page of the activity in scope, newest first.
 func (db *DB) Activity(ctx context.Context, scope access.Scope, f ActivityFilter, page ActivityPage) ([]access.Activity, error) {
-	var s selection
+	q := activityQuery{db, scope, f, page, access.Classes(f.Level, f.RefusalsOnly)}
 	switch {
+	case len(q.classes) == 0:
+		return nil, nil
 	case f.User != access.None:
-		s.narrow(subject, " = ?", f.User)
+		return q.read(ctx, exactly(subject, f.User))
 	case f.Door != access.None:
-		OfDoor(f.Door)(&s)
+		return q.read(ctx, OfDoor(f.Door))
 	case f.Cabinet != access.None:
-		s.fan("door_id", "(SELECT id FROM doors WHERE cabinet_id = ?)", f.Cabinet)
+		return q.read(ctx, func(s *selection) { s.fan("door_id", "(SELECT id FROM doors WHERE cabinet_id = ?)", f.Cabinet) })
 	case f.Zone != access.None:
-		InZone(f.Zone)(&s)
-	case f.Tenant != access.None:
-		s.fan("zone_id", "(SELECT id FROM zones WHERE tenant_id = ?)", f.Tenant)
-	case !scope.Bounds().Everything:
-		s.fan("zone_id", "(SELECT id FROM zones WHERE tenant_id = ANY(?) UNION SELECT unnest(?::uuid[]))", scope.Bounds().WholeTenants, scope.Bounds().Zones)
+		return q.read(ctx, InZone(f.Zone))
+	case f.Tenant == access.None && scope.Bounds().Everything:
+		return q.read(ctx, func(*selection) {})
 	}
-	s.fan("class", "unnest(?::int2[])", access.Classes(f.Level, f.RefusalsOnly))
-	s.driver = "class"
-	for _, filter := range []Filter{OfUser(f.User), OfDoor(f.Door), OfCabinet(f.Cabinet), InZone(f.Zone), InTenant(f.Tenant)} {
-		filter(&s)
-	}
-	s.confine(ofZone, scope)
 
-	if !f.From.IsZero() {
-		s.and("occurred_at >= ?", f.From)
+	// No index is by tenant. One with many zones mostly has a good share of all
+	// activity, and finds its page there. Otherwise its zones are merged.
+	zones, err := Zones.WithDeleted().IDs(ctx, db, scope, InTenant(f.Tenant))
+	if err != nil {
+		return nil, err
+	}
+	if len(zones) > fewZones {
+		if found, err := q.sieve(ctx); err != nil || len(found) == page.Limit {
+			return found, err
+		}
+	}
+	return q.read(ctx, func(s *selection) { s.among("zone_id", zones) })
+}
+
+type activityQuery struct {
+	db    *DB
+	scope access.Scope
+	ActivityFilter
+	page    ActivityPage
+	classes []access.Class
+}
+
+// read finds the page in the index that drive chooses.
+func (q activityQuery) read(ctx context.Context, drive Filter) ([]access.Activity, error) {
+	var s selection
+	drive(&s)
+	q.match(&s)
+	sql := q.mergeClasses(&s, q.page.Limit)
+	return collect(ctx, q.db, scanActivity, withTimezone(sql, newestFirst), s.args...)
+}
+
+// sieve looks for the page among the newest rows of all tenants. A short page proves nothing.
+func (q activityQuery) sieve(ctx context.Context) ([]access.Activity, error) {
+	var all selection
+	newest := q.mergeClasses(&all, q.page.Limit*sieveDepth)
+	own := selection{args: all.args}
+	q.match(&own)
+	sql := own.sql("*", "("+newest+") newest", newestFirst, q.page.Limit)
+	return collect(ctx, q.db, scanActivity, withTimezone(sql, newestFirst), own.args...)
+}
+
+// match adds the filters and the scope, none of which chooses an index.
+func (q activityQuery) match(s *selection) {
+	s.driver = "class"
+	for _, filter := range []Filter{OfUser(q.User), OfDoor(q.Door), OfCabinet(q.Cabinet), InZone(q.Zone), InTenant(q.Tenant)} {
+		filter(s)
+	}
+	s.confine(ofZone, q.scope)
+}
+
+// mergeClasses returns the newest rows of the page's span of time. Each class is
+// one range of an index, and PostgreSQL reads each only as far as the merge needs.
+func (q activityQuery) mergeClasses(s *selection, limit int) string {
+	if !q.From.IsZero() {
+		s.and("occurred_at >= ?", q.From)
 	}
 	// One upper bound, or the index scan may start from the looser of two.
-	if page.Position != 0 && (f.To.IsZero() || page.OccurredAt.Before(f.To)) {
-		s.and("(occurred_at, position) < (?, ?)", page.OccurredAt, page.Position)
-	} else if !f.To.IsZero() {
-		s.and("occurred_at < ?", f.To)
+	if q.page.Position != 0 && (q.To.IsZero() || q.page.OccurredAt.Before(q.To)) {
+		s.and("(occurred_at, position) < (?, ?)", q.page.OccurredAt, q.page.Position)
+	} else if !q.To.IsZero() {
+		s.and("occurred_at < ?", q.To)
 	}
-	const order = "occurred_at DESC, position DESC"
-	sql := withTimezone(s.sql(activityColumns, "activity", order, page.Limit), order)
-	return collect(ctx, db, scanActivity, sql, s.args...)
+	ranges := make([]string, len(q.classes))
+	for i, class := range q.classes {
+		conditions := append([]string{"class = " + strconv.Itoa(int(class))}, s.conditions...)
+		ranges[i] = "(SELECT " + activityColumns + " FROM activity WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + newestFirst + ")"
+	}
+	s.conditions = nil
+	return s.sql("*", "("+strings.Join(ranges, " UNION ALL ")+") classes", newestFirst, limit)
 }
 
 // FeedCursor is a place in the order in which activity arrived.

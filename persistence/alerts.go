@@ -37,7 +37,13 @@ func InAlertState(state AlertState) Filter {
 }
 
 // OfKind selects the alerts of one kind.
-func OfKind(kind access.AlertKind) Filter { return equal("kind", kind) }
+func OfKind(kind access.AlertKind) Filter {
+	return func(s *selection) {
+		if kind != "" {
+			s.and("kind = ?", kind) // Each index of a place has a twin with the kind.
+		}
+	}
+}
 
 // OnFirmware selects the alerts that were raised while their cabinet ran a version.
 func OnFirmware(version string) Filter { return equal("firmware", version) }
@@ -65,7 +71,7 @@ func (tx *Tx) RaiseForEvent(a access.Alert, occurredAt time.Time) {
 	tx.write(`
 		INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, acknowledged_by, firmware)
 		SELECT $1, $2, $3, $4, $5, $6, $7, 1, $8, '', firmware_version FROM cabinet_states WHERE cabinet_id = $4 AND coalesce((
-			SELECT cleared_at FROM alerts WHERE cabinet_id = $4 AND ((kind, subject_id) = ($5, $6)) IS TRUE ORDER BY id DESC LIMIT 1) < $9, true)
+			SELECT cleared_at FROM alerts WHERE cabinet_id = $4 AND kind = $5 AND (subject_id = $6) IS TRUE ORDER BY id DESC LIMIT 1) < $9, true)
 		ON CONFLICT DO NOTHING`, a.ID, a.Tenant, a.Zone, a.Cabinet, a.Kind, a.Subject, a.Message, a.RaisedAt, occurredAt)
 }
 

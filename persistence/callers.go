@@ -22,6 +22,12 @@ func (tx *Tx) RevokeKey(key access.APIKey, now time.Time) {
 		UPDATE api_keys SET revoked_at = $3 WHERE id = ANY(ARRAY(SELECT id FROM family)) AND revoked_at IS NULL`, key.Tenant, key.ID, now)
 }
 
+// HoldEnabled reports whether an account exists and is enabled, and keeps it so
+// until the transaction ends.
+func (tx *Tx) HoldEnabled(ctx context.Context, account access.ID) (bool, error) {
+	return single[bool](ctx, tx, "SELECT EXISTS (SELECT FROM accounts WHERE id = $1 AND NOT disabled FOR SHARE)", account)
+}
+
 // MintedBy selects the keys that a member minted.
 func MintedBy(account access.ID) Filter { return exactly("member_id", account) }
 

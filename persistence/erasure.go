@@ -9,7 +9,7 @@ import (
 // ActivityAbout returns, newest first, the activity that [Tx.Erase] would anonymise.
 func (db *DB) ActivityAbout(ctx context.Context, user access.User, keys []access.ID) ([]access.Activity, error) {
 	sql := "SELECT " + activityColumns + " FROM activity WHERE " + subject + " = ANY($2) AND (tenant_id = $1) IS TRUE"
-	return collect(ctx, db, scanActivity, withTimezone(sql, "occurred_at DESC, position DESC"), user.Tenant, append(keys, user.ID))
+	return collect(ctx, db, scanActivity, withTimezone(sql, newestFirst), user.Tenant, append(keys, user.ID))
 }
 
 // Erase queues the removal of everything that ties a stored row to a user. The

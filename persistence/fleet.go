@@ -44,7 +44,7 @@ func InState(state FleetState) Filter {
 		case StateOutOfSync:
 			s.check("s.last_seen_at IS NOT NULL AND NOT " + isInSync)
 		case StateNeverSeen:
-			s.check("s.last_seen_at IS NULL")
+			s.and("s.firmware_version = '' AND s.last_seen_at IS NULL")
 		}
 	}
 }

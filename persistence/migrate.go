@@ -24,7 +24,10 @@ var migrations embed.FS
 const privileges = `
 DO $$ BEGIN
     IF to_regrole('` + appRole + `') IS NULL THEN CREATE ROLE ` + appRole + `; END IF;
-    IF NOT pg_has_role('` + appRole + `', 'MEMBER') THEN GRANT ` + appRole + ` TO CURRENT_USER; END IF;
+    -- From version 16 a role's creator is its member, and yet may not switch to it.
+    IF NOT pg_has_role('` + appRole + `', CASE WHEN current_setting('server_version_num')::int >= 160000 THEN 'SET' ELSE 'MEMBER' END) THEN
+        GRANT ` + appRole + ` TO CURRENT_USER;
+    END IF;
     EXECUTE format('GRANT USAGE ON SCHEMA %1$I TO %2$I;
         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %1$I TO %2$I;
         GRANT USAGE ON ALL SEQUENCES IN SCHEMA %1$I TO %2$I', current_schema(), '` + appRole + `');

@@ -153,7 +153,7 @@ func (t *Table[T]) Get(ctx context.Context, src Source, scope access.Scope, id a
 }
 
 // MaxCount is where counting stops, so that it costs no more on a large table.
-const MaxCount = 10_000
+const MaxCount = 1000
 
 // Count counts the rows in scope, up to [MaxCount].
 func (t *Table[T]) Count(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (int, error) {

@@ -22,8 +22,8 @@ import (
 )
 
 type commands struct {
-	Serve         serveCommand         `cmd:"" set:"data=wardn-data" set:"mqtt=:8883" help:"Run the server."`
-	Demo          demoCommand          `cmd:"" set:"data=wardn-demo" set:"mqtt=127.0.0.1:8883" help:"Run the server with example data and simulated cabinets, on loopback."`
+	Serve         serveCommand         `cmd:"" set:"data=wardn-data" help:"Run the server."`
+	Demo          demoCommand          `cmd:"" set:"data=wardn-demo" help:"Run the server with example data and simulated cabinets, on loopback."`
 	Tour          tourCommand          `cmd:"" help:"Narrate the API against a throw-away demo."`
 	ResetPassword resetPasswordCommand `cmd:"" set:"data=wardn-data" help:"Give an account a new password, and print it."`
 	BrokerFiles   brokerFilesCommand   `cmd:"" help:"Write the certificates that an external broker needs."`
@@ -57,7 +57,7 @@ func wait(ctx context.Context, s *server.Server) error {
 }
 
 type serveCommand struct {
-	server.Settings `embed:""`
+	server.Settings `embed:"" set:"mqtt=:8883"`
 }
 
 func (c *serveCommand) Run(ctx context.Context) (err error) {
@@ -78,7 +78,7 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 }
 
 type demoCommand struct {
-	server.Settings `embed:""`
+	server.Settings `embed:"" set:"mqtt=127.0.0.1:8883"`
 	Traffic         bool `env:"DEMO_TRAFFIC" default:"true" help:"Have people come and go at the doors; --traffic=false stops them."`
 }
 

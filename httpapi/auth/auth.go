@@ -86,11 +86,14 @@ var (
 	errToken = refuse("the token is wrong, has expired or has been revoked")
 )
 
+// Guard decides whether, and when, a check that costs a bcrypt is run.
+type Guard func(check func() error) error
+
 // Verify returns the caller behind a credential.
-func (v *Verifier) Verify(ctx context.Context, c Credential) (access.Caller, error) {
+func (v *Verifier) Verify(ctx context.Context, c Credential, guard Guard) (access.Caller, error) {
 	switch {
 	case c.Scheme == Key:
-		return v.key(ctx, c)
+		return v.key(ctx, c, guard)
 	case c.Scheme == Session:
 		return v.account(ctx, access.SecretSession, c.Text)
 	case c.Scheme != Bearer:
@@ -116,7 +119,7 @@ func realmID(subject string) access.ID {
 	return uuid.NewSHA1(uuid.NameSpaceURL, []byte("wardn:realm:"+subject))
 }
 
-func (v *Verifier) key(ctx context.Context, c Credential) (access.Caller, error) {
+func (v *Verifier) key(ctx context.Context, c Credential, guard Guard) (access.Caller, error) {
 	if len(c.Text) <= access.KeyPrefixLength || !access.IsText(c.Text[:access.KeyPrefixLength]) {
 		return access.Caller{}, errKey
 	}
@@ -128,15 +131,17 @@ func (v *Verifier) key(ctx context.Context, c Credential) (access.Caller, error)
 	proven, seen := v.proven.GetIfPresent(key.ID)
 	if !seen {
 		// A connector that starts with many connections pays for one bcrypt.
-		right, err, _ := v.proving.Do(string(digest[:]), func() (any, error) {
-			right, err := v.hasher.Matches(ctx, key.Hash, c.Text)
-			if right {
+		_, err, _ := v.proving.Do(string(digest[:]), func() (any, error) {
+			return nil, guard(func() error {
+				if right, err := v.hasher.Matches(ctx, key.Hash, c.Text); !right {
+					return cmp.Or(err, errKey)
+				}
 				v.proven.Set(key.ID, digest)
-			}
-			return right, err
+				return nil
+			})
 		})
-		if !right.(bool) {
-			return access.Caller{}, cmp.Or(err, errKey)
+		if err != nil {
+			return access.Caller{}, err
 		}
 	} else if subtle.ConstantTimeCompare(proven[:], digest[:]) != 1 {
 		return access.Caller{}, errKey

@@ -373,6 +373,9 @@ CREATE INDEX ON alerts (tenant_id, id);
 CREATE INDEX ON alerts (zone_id, id);
 CREATE INDEX ON alerts (cabinet_id, id);
 CREATE INDEX ON alerts (kind, id);
+CREATE INDEX ON alerts (tenant_id, kind, id);
+CREATE INDEX ON alerts (zone_id, kind, id);
+CREATE INDEX ON alerts (cabinet_id, kind, id);
 CREATE INDEX ON alerts (firmware, id);
 
 -- Activity

@@ -75,6 +75,9 @@ func limitTo(ctx context.Context, tx *control.Tx, key access.APIKey) (access.API
 	// The minter is read again under the lock that its revocation takes.
 	if tx.Caller.Kind != access.CallerKey {
 		key.Member = tx.Caller.ID
+		if enabled, err := tx.HoldEnabled(ctx, key.Member); !enabled {
+			return key, cmp.Or(err, access.NotFound("tenant", key.Tenant))
+		}
 		held, err := persistence.Assignments.Find(ctx, tx.Tx, tx.Scope, persistence.OfAccount(key.Member), persistence.InTenant(key.Tenant))
 		if held == nil || !held.Covers(key.Grant) {
 			return key, cmp.Or(err, access.NotFound("tenant", key.Tenant))

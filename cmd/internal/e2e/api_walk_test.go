@@ -42,8 +42,9 @@ var (
 )
 
 // mayNotBeNull reports whether a field grants something when it is left out.
-func mayNotBeNull(field string) bool {
-	return slices.Contains([]string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds", "controllerIds"}, field)
+func mayNotBeNull(e *endpoint, field string) bool {
+	return slices.Contains([]string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds"}, field) ||
+		e.path == "/api/v1/rollouts" && slices.Contains([]string{"tenantId", "zoneId", "controllerIds", "fromVersion"}, field)
 }
 
 // idSlot is a place for an id in a body.
@@ -117,7 +118,7 @@ func TestAPIEveryRouteRefusesStrangersAndBadInput(t *testing.T) {
 			refused(func(o *order) { clear(o.body) }).blames(o.schema.Required...)
 		}
 		for name, property := range o.schema.Properties {
-			if mayNotBeNull(name) || slices.Contains(o.schema.Required, name) {
+			if mayNotBeNull(e, name) || slices.Contains(o.schema.Required, name) {
 				refused(func(o *order) { o.body[name] = nil }).blames(name)
 			}
 			if property.Format == "uuid" || property.Format == "date-time" || len(property.Enum) > 0 {
@@ -209,7 +210,7 @@ func TestAPIEveryRouteSucceedsIsAuditedAndReplays(t *testing.T) {
 		// null for an optional field means absent.
 		if o.schema != nil {
 			for name := range o.schema.Properties {
-				if _, given := o.body[name]; !given && !mayNotBeNull(name) {
+				if _, given := o.body[name]; !given && !mayNotBeNull(e, name) {
 					o.body[name] = nil
 				}
 			}

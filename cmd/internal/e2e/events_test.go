@@ -166,3 +166,27 @@ func TestRetentionDropsWholeMonths(t *testing.T) {
 	w.exec("UPDATE feed_head SET epoch = epoch + 1") // As a restore does.
 	w.acme.get("/activity-logs/feed?cursor="+afterOld).fails(410, "cursor_expired")
 }
+
+func TestATenantOfManyZonesFindsItsActivityWhateverItsShare(t *testing.T) {
+	w := newWorld(t)
+	var want []string
+	for i := range 5 {
+		b := w.newBoard(w.acme.post("/zones", obj{"tenantId": acme, "name": "Site"}).is(201).id())
+		at := func(hour int) []byte {
+			return b.event(func(e *wire.Event) { e.OccurredAt = today.Add(time.Duration(hour) * time.Hour).UnixMicro() })
+		}
+		b.store(1, 2, at(-10-i), at(10+i))
+		want = slices.Concat([]string{wire.EventID(b.boot, 2).String()}, want, []string{wire.EventID(b.boot, 1).String()})
+	}
+	// Between its newer and its older events lie many of another tenant's.
+	busy := w.newBoard(seattle)
+	busy.store(1, 200, slices.Repeat([][]byte{busy.event()}, 200)...)
+
+	var got []string
+	for _, event := range w.acme.all("/activity-logs?limit=2") {
+		got = append(got, event.id())
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the pages hold %v, and should hold %v", got, want)
+	}
+}

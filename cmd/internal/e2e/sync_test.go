@@ -17,7 +17,7 @@ type state map[string]*wire.Record
 func (s state) apply(chunks []*wire.Sync) (digest uint64) {
 	for _, chunk := range chunks {
 		for _, record := range chunk.Records {
-			s[fmt.Sprint(record.Kind, record.Key)] = record
+			s[fmt.Sprintf("%d %x", record.Kind, record.Key)] = record
 		}
 	}
 	for _, record := range s {
