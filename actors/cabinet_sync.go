@@ -17,6 +17,10 @@ const (
 	lastPatience  = time.Minute
 	// chunkTries is how often one chunk is sent before its transfer begins again.
 	chunkTries = 4
+	// maxChangeChunks bounds changes, which a cabinet applies in memory. A larger gap gets a snapshot.
+	maxChangeChunks = 10
+	// slowestLink, in bytes a second, is what the wait for a chunk allows for.
+	slowestLink = 16 << 10
 	// heraldGrace is how long the herald has to bring a change that the
 	// database already shows, before the actor reads it from there.
 	heraldGrace = 3 * time.Second
@@ -47,7 +51,8 @@ type transfer struct {
 	id    uint64
 	index uint32
 	// from is nil for a snapshot.
-	from *access.Revision
+	from   *access.Revision
+	forced bool
 	// since is the revision after which the log must still have every removal.
 	since uint64
 	next  persistence.LogPosition
@@ -70,6 +75,9 @@ type (
 )
 
 func (s *syncState) confirm(held access.Revision) {
+	if s.transfer != nil && !s.transfer.forced && held == s.head {
+		s.transfer = nil // What it repeats has arrived after all.
+	}
 	if s.confirmed.Before(held) || held == s.head {
 		s.behindSince, s.furthest = time.Time{}, 0
 		if s.transfer == nil {
@@ -123,10 +131,12 @@ func (c *cabinet) zoneChanged(msg *mail.ZoneChanged, now time.Time) {
 	}
 	s, to := &c.sync, access.Revision{Epoch: msg.Epoch, Number: msg.To, Digest: msg.Digest}
 	s.learn(to)
-	if len(msg.Payload) > 0 && s.transfer == nil && s.sent.Epoch == msg.Epoch && msg.From <= s.sent.Number && s.sent.Number < msg.To {
+	// A change may pass a snapshot, which catches up with it before it ends.
+	if len(msg.Payload) > 0 && (s.transfer == nil || s.transfer.from == nil) && s.sent.Epoch == msg.Epoch && msg.From <= s.sent.Number && s.sent.Number < msg.To {
 		c.deliver(msg.Payload)
-		s.sent = to
-		s.expect(now)
+		if s.sent = to; s.transfer == nil {
+			s.expect(now)
+		}
 	}
 }
 
@@ -165,7 +175,7 @@ func (c *cabinet) reconcile(now time.Time) {
 }
 
 func (c *cabinet) beginTransfer(from *access.Revision) {
-	t := &transfer{id: rand.Uint64() | 1, from: from}
+	t := &transfer{id: rand.Uint64() | 1, from: from, forced: c.sync.forced}
 	if from != nil {
 		t.since, t.next.Revision = from.Number, from.Number+1
 	} else {
@@ -202,14 +212,16 @@ func (c *cabinet) logRead(msg logRead, now time.Time) {
 	if t.from == nil && t.index == 0 {
 		t.since = page.Head.Number
 	}
-	if t.since < page.Floor || t.from != nil && t.from.Epoch != page.Head.Epoch {
+	if t.since < page.Floor || t.from != nil && (t.from.Epoch != page.Head.Epoch || t.index >= maxChangeChunks) {
 		c.beginTransfer(nil)
 		return
 	}
 	// A snapshot is read by key, and then catches up with what changed meanwhile.
-	if t.next = page.Next; !page.More && t.next.Revision == 0 && t.since != page.Head.Number {
+	overtaken := page.Head.Before(s.sent)
+	if t.next = page.Next; !page.More && t.next.Revision == 0 && (t.since != page.Head.Number || overtaken) {
 		t.next, page.More = persistence.LogPosition{Revision: t.since + 1}, true
 	}
+	page.More = page.More || overtaken && t.from == nil
 
 	chunk := &wire.Sync{Transfer: t.id, Index: t.index, Last: !page.More, Records: make([]*wire.Record, len(page.Records))}
 	for i, record := range page.Records {
@@ -226,17 +238,22 @@ func (c *cabinet) logRead(msg logRead, now time.Time) {
 	if chunk.To, chunk.Digest = wireRevision(page.Head), page.Head.Digest; t.from == nil {
 		chunk.HashKey = c.s.env.HashKey(c.who.Tenant)
 	}
-	c.deliver(encodeSync(chunk))
+	last := encodeSync(chunk)
+	c.deliver(last)
 	// A long transfer takes the cabinet a while to put in place.
 	s.transfer, s.sent = nil, page.Head
-	s.expect(now.Add(time.Duration(t.index) * 100 * time.Millisecond))
+	s.expect(now.Add(timeToCarry(last) + time.Duration(t.index)*100*time.Millisecond))
+}
+
+func timeToCarry(payload []byte) time.Duration {
+	return time.Duration(len(payload)) * time.Second / slowestLink
 }
 
 // sendChunk waits longer at each try, since a slow link may still be carrying the last.
 func (c *cabinet) sendChunk(t *transfer, now time.Time) {
 	t.tries++
 	c.deliver(t.chunk)
-	c.sync.retryAt = now.Add(max(c.sync.patience, 5*time.Second) * time.Duration(t.tries))
+	c.sync.retryAt = now.Add(timeToCarry(t.chunk) + max(c.sync.patience, firstPatience)*time.Duration(t.tries))
 	c.due(c.sync.retryAt, now)
 }
 

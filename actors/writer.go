@@ -107,10 +107,14 @@ func (w *writer) saveBy(at time.Time) {
 	}
 }
 
-// retry keeps what a database that is away could not take. Any other failure
-// would only repeat, and the next heartbeats bring the state again.
+// retry keeps what a database that is away could not take. Any other failure,
+// such as a deadlock with a deletion, gets a few tries; then the next heartbeats
+// bring the state again.
 func (w *writer) retry(failed reportsSaved, now time.Time) {
-	if access.IsFault(failed.err, access.FaultUnavailable) {
+	if !access.IsFault(failed.err, access.FaultUnavailable) {
+		failed.batch.failures++
+	}
+	if failed.batch.failures < 3 {
 		w.reports, w.reportsDue = failed.batch.then(w.reports), now.Add(failurePause)
 	}
 }

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ type intake struct {
 
 func (in *intake) store(ctx context.Context) error {
 	in.known = persistence.Intake{
-		Marks: map[persistence.Stream]uint64{}, Timezones: map[access.ID]string{}, Cabinets: map[access.ID]access.ID{}, Erased: map[access.ID]bool{},
+		Marks: map[persistence.Stream]uint64{}, Timezones: map[access.ID]string{}, Cabinets: map[access.ID]access.ID{}, Erased: map[access.ID]time.Time{},
 	}
 	in.moved = map[persistence.Stream]uint64{}
 	for _, batch := range in.batches {
@@ -105,8 +106,8 @@ func (in *intake) decode(batch *eventBatch) {
 		if _, cached := in.doors[event.Door]; !cached {
 			in.known.Cabinets[event.Door] = access.None
 		}
-		if event.User != access.None {
-			in.known.Erased[event.User] = false
+		if subject := cmp.Or(event.User, event.CredentialKey); subject != access.None {
+			in.known.Erased[subject] = time.Time{}
 		}
 	}
 }
@@ -150,8 +151,9 @@ func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, tim
 		in.journal = append(in.journal, event.note)
 		return
 	}
-	if in.known.Erased[event.User] {
-		event.User, event.Right = access.None, access.None
+	// A badge that is shown after its holder's erasure may be someone else's by then.
+	if at := in.known.Erased[cmp.Or(event.User, event.CredentialKey)]; !at.IsZero() && (event.User != access.None || !event.ClockTrusted || event.OccurredAt.Before(at)) {
+		event.User, event.Right, event.CredentialKey, event.Credential.Value = access.None, access.None, access.None, ""
 	}
 	event.ZoneTimezone = timezone
 	in.activity = append(in.activity, &event.Activity)

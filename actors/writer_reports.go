@@ -25,6 +25,7 @@ type reportBatch struct {
 	latest   map[access.ID]*report
 	progress []persistence.Progress
 	journal  []*access.JournalEntry
+	failures int
 }
 
 func (b *reportBatch) add(r *report) {

@@ -125,7 +125,7 @@ func deviceRoutes() []*route {
 		change("POST /devices createDevice", "Create a cabinet", 201, createDevice, showDevice).needs(access.MayInstall),
 		change("PATCH /devices/{id} updateDevice", "Change a cabinet", 200, patchDevice, showDevice).needs(access.MayInstall),
 		remove("DELETE /devices/{id} deleteDevice", "Delete a cabinet", byID(estate.DeleteCabinet)).needs(access.MayInstall).
-			about("A cabinet that still has doors is 409 device_in_use."),
+			about("A cabinet that still has doors, or is offline and has not heard that they are gone, is 409 device_in_use."),
 		read("/devices/{id}/telemetry getTelemetry", "Show a cabinet's last report", getTelemetry).about("404 if it has never reported."),
 		read("/devices/{id}/journal listJournal", "Read a cabinet's technical journal, newest first", listUnder(db.Cabinets, db.Journal, db.OfCabinet, showJournalEntry)),
 
@@ -243,7 +243,7 @@ func rightRoutes() []*route {
 		read("/access-rights/{id} getAccessRight", "Show a right", getOne(db.Rights, showRight)),
 		change("POST /access-rights createAccessRight", "Create a right", 201, createRight, showFate).needs(provisioning).
 			about("An externalId that an active right of the zone has is 409 external_id_in_use."),
-		change("POST /access-rights/{id}/credentials replaceCredentials", "Supersede a right with new credentials", 201, replaceCredentials, showFate).needs(provisioning).
+		change("POST /access-rights/{id}/credentials replaceCredentials", "Supersede a right with new credentials", 201, replaceCredentials, showFate).needs(provisioning).revokes().
 			about("A right that is already superseded or revoked is 409."),
 		remove("DELETE /access-rights/{id} revokeAccessRight", "Revoke a right", byID(rights.Revoke)).needs(provisioning).revokes().
 			about("The id of any revision revokes the latest one. Repeating it is 204."),

@@ -26,8 +26,8 @@ type Intake struct {
 	Timezones map[access.ID]string
 	// Cabinets holds the cabinet of each door.
 	Cabinets map[access.ID]access.ID
-	// Erased says whether each user is.
-	Erased map[access.ID]bool
+	// Erased holds when each user or credential key was erased, and stays zero if it was not.
+	Erased map[access.ID]time.Time
 
 	head       FeedCursor
 	receivedAt time.Time
@@ -50,7 +50,7 @@ func (tx *Tx) BeginIntake(ctx context.Context, in *Intake) error {
 		[]any{cabinets, streams}, []any{&stream.Cabinet, &stream.ID, &mark}, func() { in.Marks[stream] = mark })
 	lookUp(tx, in.Timezones, "SELECT id, timezone FROM zones WHERE id = ANY($1)")
 	lookUp(tx, in.Cabinets, "SELECT id, cabinet_id FROM doors WHERE id = ANY($1)")
-	lookUp(tx, in.Erased, "SELECT id, true FROM erased_users WHERE id = ANY($1)")
+	lookUp(tx, in.Erased, "SELECT id, erased_at FROM erased WHERE id = ANY($1)")
 	return tx.Flush(ctx)
 }
 

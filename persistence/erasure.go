@@ -16,11 +16,11 @@ func (db *DB) ActivityAbout(ctx context.Context, user access.User, keys []access
 // user's rights have been revoked, and keys are the lookup keys of every
 // credential that they named.
 func (tx *Tx) Erase(user access.User, keys []access.ID) {
-	// Intake checks for erased users under this lock, so no event slips between.
-	tx.write("SELECT FROM feed_head FOR UPDATE")
-	tx.write("INSERT INTO erased_users VALUES ($1) ON CONFLICT DO NOTHING", user.ID)
-	tx.write(`UPDATE activity SET user_id = NULL, right_id = NULL, credential_key = NULL, credential_value = ''
-		WHERE `+subject+` = ANY($2) AND (tenant_id = $1) IS TRUE`, user.Tenant, append(keys, user.ID))
+	subjects := append([]access.ID{user.ID}, keys...)
+	const anonymise = `UPDATE activity SET user_id = NULL, right_id = NULL, credential_key = NULL, credential_value = ''
+		WHERE ` + subject + ` = ANY($2) AND (tenant_id = $1) IS TRUE`
+	tx.write(anonymise, user.Tenant, subjects)
+	tx.write("INSERT INTO erased SELECT unnest($1::uuid[]), clock_timestamp() ON CONFLICT (id) DO UPDATE SET erased_at = excluded.erased_at", subjects)
 	tx.write(`UPDATE rights SET user_id = NULL, credentials = '[]', metadata = '',
 			hold = CASE WHEN external_id <> '' AND NOT EXISTS (
 				SELECT FROM rights later WHERE later.external_id = rights.external_id AND later.external_id <> ''
@@ -28,4 +28,8 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 		WHERE user_id = $1`, user.ID, encodeJSON(access.Hold{Erased: true}))
 	tx.write("UPDATE receipts SET user_id = NULL, status = 0, location = '', body = NULL WHERE user_id = $1", user.ID)
 	tx.write("DELETE FROM users WHERE id = $1", user.ID)
+	// Intake looks for what is erased under this lock, so no event slips between.
+	// All ingest waits for it, which is why the bulk was done before.
+	tx.write("SELECT FROM feed_head FOR UPDATE")
+	tx.write(anonymise, user.Tenant, subjects)
 }

@@ -213,8 +213,9 @@ CREATE TABLE users (
 );
 CREATE UNIQUE INDEX subject_id_taken ON users (external_subject_id, tenant_id) WHERE external_subject_id <> '';
 
--- Events that arrive after an erasure are stored without their user.
-CREATE TABLE erased_users (id uuid PRIMARY KEY);
+-- The ids of erased users and the lookup keys of their credentials, so that
+-- events that were still in an outbox are stored without them.
+CREATE TABLE erased (id uuid PRIMARY KEY, erased_at timestamptz NOT NULL);
 
 CREATE TABLE rights (
     id              uuid PRIMARY KEY,

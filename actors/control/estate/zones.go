@@ -75,6 +75,9 @@ func DeleteCabinet(id access.ID) control.Change[control.Nothing] {
 		if err := refuseIfAny(ctx, tx, persistence.Doors, "device_in_use", "the device still drives doors", persistence.OfCabinet(id)); err != nil {
 			return none, err
 		}
+		if err := refuseIfUnaware(ctx, tx, id); err != nil {
+			return none, err
+		}
 		if err := fleet.Decommission(ctx, tx, persistence.OfCabinet(id)); err != nil {
 			return none, err
 		}
@@ -82,4 +85,15 @@ func DeleteCabinet(id access.ID) control.Change[control.Nothing] {
 		tx.ResetCabinetState(id)
 		return none, nil
 	})
+}
+
+// refuseIfUnaware keeps a cabinet whose board has not heard that its doors are gone.
+func refuseIfUnaware(ctx context.Context, tx *control.Tx, id access.ID) error {
+	row, err := persistence.FleetRow(ctx, tx.Tx, tx.Scope, id)
+	if err != nil || row.Online || row.InSync() || row.Telemetry == nil || len(row.Telemetry.Doors) == 0 {
+		return err
+	}
+	return refuseIfAny(ctx, tx, persistence.Enrolments, "device_in_use",
+		"the device is offline and still opens its deleted doors; wait for it, or if its board is gone revoke its enrolment",
+		persistence.OfCabinet(id), persistence.Unrevoked())
 }

@@ -81,7 +81,7 @@ func conditions(report persistence.Report, standing persistence.Standing, open [
 	if report.Lagging {
 		message := "The cabinet is connected, but has not confirmed its zone's rights."
 		if standing.Head.Before(report.Confirmed) {
-			message = "The cabinet holds newer rights than the database, as after a restore. It keeps them."
+			message = "The cabinet holds newer rights than the database, as after a restore. It gets no changes until the zone's log has passed it."
 		}
 		found[access.Condition{Kind: access.AlertOutOfSync, Subject: report.Cabinet}] = message
 	}

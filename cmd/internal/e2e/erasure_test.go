@@ -57,9 +57,10 @@ func TestErasureLeavesNoTrace(t *testing.T) {
 	// A passage waits in an offline cabinet's outbox.
 	w.cut(edge1)
 	w.present(entranceReader, "badge", traces[6])
+	w.present(entranceReader, "badge", traces[5]) // The cabinet no longer knows this one, and keeps its value.
 	w.acme.delete("/users/" + user + "/personal-data").is(204)
 	w.reconnect(edge1)
-	w.await("the late passage is stored", func() bool { return len(w.acme.all("/activity-logs")) == 4 })
+	w.await("the late passages are stored", func() bool { return len(w.acme.all("/activity-logs")) == 5 })
 
 	for _, trace := range traces {
 		if tables := w.tablesHolding(trace); tables != nil {

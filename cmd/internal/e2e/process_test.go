@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"wardn/cmd/internal/demo"
+	"wardn/persistence/pgtest"
 )
 
 // process is the built program, running with a private PostgreSQL.
@@ -188,6 +189,8 @@ func TestServeIsSetUpOnceAndGuardsItsFolder(t *testing.T) {
 	password := reset()
 
 	refused("belongs to `wardn serve`", append([]string{"demo"}, where...)...)
+	emptyURL, _ := pgtest.Database(t)
+	refused("was used with another database", append(serve, "--database-url", emptyURL)...)
 	refused("loopback", "demo", "--data", t.TempDir(), "--listen", "0.0.0.0:0")
 	master := filepath.Join(data, "keys", "master.key")
 	if info, err := os.Stat(master); err != nil || info.Mode().Perm() != 0o600 {

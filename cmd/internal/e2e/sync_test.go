@@ -109,6 +109,21 @@ func TestASnapshotIsWholeWhileItsZoneChanges(t *testing.T) {
 	b.report(reached(chunks))
 	w.acme.get("/devices/"+b.cabinet).has("inSync", true)
 
+	// A revocation does not wait for a snapshot that is under way.
+	w.acme.post("/devices/"+b.cabinet+"/actions/full-resync", nil).is(202)
+	b.send(&wire.Up{Body: &wire.Up_Result{Result: &wire.CommandResult{Id: next(b, (*wire.Down).GetCommand).Id}}})
+	first = next(b, (*wire.Down).GetSync)
+	w.acme.delete("/access-rights/" + ids[1]).is(204)
+	passing := next(b, (*wire.Down).GetSync)
+	if first.Last || passing.From == nil || !passing.Last {
+		t.Fatalf("the revocation came as %v", passing.Transfer)
+	}
+	b.beat(reached([]*wire.Sync{passing}))
+	b.confirm(first)
+	if rest := b.transfer(); reached(rest) != reached([]*wire.Sync{passing}) {
+		t.Error("the snapshot ended before the revocation")
+	}
+
 	// The real cabinet gets there too, by changes and then by a snapshot.
 	w.synced(edge1)
 	w.finished(w.acme.post("/devices/"+edge1+"/actions/full-resync", nil)).has("status", "succeeded")
@@ -152,6 +167,15 @@ func TestDoorsFollowGroupsModesAndDenials(t *testing.T) {
 	expect(carParkReader, "anything", "door_unlocked")
 	w.await("the door reports its lock", func() bool { return w.acme.get("/doors/"+carPark).at("state.mode") == "unlocked" })
 	w.acme.get("/doors/"+carPark).has("state.lock", "released", "state.contact", "closed")
+}
+
+func TestACabinetThatStillOpensItsDoorsIsNotForgotten(t *testing.T) {
+	w := newWorld(t)
+	w.cut(edge3)
+	w.northwind.delete("/doors/" + seattleDoor).is(204)
+	w.northwind.delete("/devices/"+edge3).fails(409, "device_in_use")
+	w.reconnect(edge3)
+	w.northwind.delete("/devices/" + edge3).is(204)
 }
 
 func TestALateWillLeavesACabinetOnline(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 // The data folder.
 const (
 	purposeFile   = "purpose"
+	claimedFile   = "has-database"
 	lockFile      = "lock"
 	masterFile    = "keys/master.key"
 	authorityFile = "keys/authority.pem"

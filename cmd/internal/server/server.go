@@ -187,12 +187,20 @@ func (s *Server) openStorage(ctx context.Context, storage *Storage, purpose stri
 	if err != nil {
 		return err
 	}
+	// A lost or mistyped URL must not start an empty installation that refuses every cabinet.
+	claimed := filepath.Join(storage.Data, claimedFile)
+	if _, err := os.Stat(claimed); known == nil && err == nil {
+		return fmt.Errorf("%s was used with another database, and this one is empty; check DATABASE_URL, or remove %s to start afresh", storage.Data, claimed)
+	}
 	keys, err := loadKeys(storage.Data, known == nil)
 	if err != nil {
 		return err
 	}
 	s.Env.Master, s.Env.Authority = keys.master, keys.authority
 	if err := s.Env.DB.Claim(ctx, persistence.Installation{Purpose: purpose, Fingerprint: keys.fingerprint}); err != nil {
+		return err
+	}
+	if _, err := readOrCreate(claimed, func() ([]byte, error) { return nil, nil }); err != nil {
 		return err
 	}
 	return s.Env.DB.AddPartitions(ctx)
