@@ -61,7 +61,7 @@ func (k HashKey) PINs(zone ID, credentials []Credential) (keys []PINKey) {
 
 // Existing is what is stored, as far as some wishes touch it.
 type Existing struct {
-	Zones, Users, DoorGroups map[Reference]bool
+	Zones, Users, DoorGroups, Schedules map[Reference]bool
 	// Heads holds the latest revision of each booking.
 	Heads map[Booking]*Right
 	// PINs holds the live grants that carry each PIN.
@@ -258,6 +258,9 @@ func (p *planner) add(w Wish, terms Terms, previous *Right, hold *Hold) (*Right,
 	}
 	if terms.DoorGroup != None && !p.DoorGroups[Reference{terms.Zone, terms.DoorGroup}] {
 		return nil, NewFault(FaultNotFound, "not_found", "no door group %s in zone %s", terms.DoorGroup, terms.Zone)
+	}
+	if terms.Schedule != None && !p.Schedules[Reference{terms.Zone, terms.Schedule}] {
+		return nil, NewFault(FaultNotFound, "not_found", "no schedule %s in zone %s", terms.Schedule, terms.Zone)
 	}
 	var pins []PINKey
 	if terms.Granted {

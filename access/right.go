@@ -15,7 +15,11 @@ type Terms struct {
 	Zone, User ID
 	// DoorGroup is [None] for every door of the zone.
 	DoorGroup ID
-	Granted   bool
+	// Schedule is [None] for any time in the window.
+	Schedule ID
+	Granted  bool
+	// Emergency rights pass a lockdown.
+	Emergency bool
 	Window
 	SourceTimezone string
 	ExternalID     string
@@ -55,19 +59,19 @@ func CheckCredentials(credentials []Credential) error {
 
 // essence is the terms apart from their credentials, in a form that compares.
 type essence struct {
-	user, doorGroup    ID
-	granted            bool
-	from, to           int64
-	timezone, metadata string
+	user, doorGroup, schedule ID
+	granted, emergency        bool
+	from, to                  int64
+	timezone, metadata        string
 }
 
 func (t Terms) essence() essence {
-	return essence{t.User, t.DoorGroup, t.Granted, t.From.UnixMicro(), t.To.UnixMicro(), t.SourceTimezone, t.Metadata}
+	return essence{t.User, t.DoorGroup, t.Schedule, t.Granted, t.Emergency, t.From.UnixMicro(), t.To.UnixMicro(), t.SourceTimezone, t.Metadata}
 }
 
 // digest is stored in holds, so its layout may not change.
 func (e essence) digest() []byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %t %d %d %q %q", e.user, e.doorGroup, e.granted, e.from, e.to, e.timezone, e.metadata))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %t %t %d %d %q %q", e.user, e.doorGroup, e.schedule, e.granted, e.emergency, e.from, e.to, e.timezone, e.metadata))
 	return sum[:]
 }
 

@@ -25,7 +25,9 @@ type accessRightView struct {
 	ZoneID         access.ID          `json:"zoneId"`
 	UserID         *access.ID         `json:"userId" doc:"Null once the user has been erased."`
 	DoorGroupID    *access.ID         `json:"doorGroupId" doc:"Null means every door of the zone."`
+	ScheduleID     *access.ID         `json:"scheduleId" doc:"Null means any time in the window."`
 	Granted        bool               `json:"granted"`
+	Emergency      bool               `json:"emergency"`
 	ValidFrom      time.Time          `json:"validFrom"`
 	ValidTo        time.Time          `json:"validTo"`
 	SourceTimezone *string            `json:"sourceTimezone"`
@@ -46,7 +48,7 @@ func (v accessRightView) alreadyExisted() bool { return v.existed }
 
 func showRight(r access.Right) accessRightView {
 	return accessRightView{
-		r.ID, r.Tenant, r.Zone, orNull(r.User), orNull(r.DoorGroup), r.Granted, r.From, r.To, orNull(r.SourceTimezone), orNull(r.ExternalID),
+		r.ID, r.Tenant, r.Zone, orNull(r.User), orNull(r.DoorGroup), orNull(r.Schedule), r.Granted, r.Emergency, r.From, r.To, orNull(r.SourceTimezone), orNull(r.ExternalID),
 		jsontext.Value(cmp.Or(r.Metadata, "null")), each(r.Credentials, func(c access.Credential) credential { return credential(c) }),
 		r.Status, orNull(r.Supersedes), orNull(r.SupersededBy), r.Hold != nil, r.RevokedAt, r.CreatedAt, false,
 	}
@@ -82,6 +84,8 @@ type newAccessRight struct {
 	UserID         access.ID      `json:"userId" example:"0f000000-0000-4000-8000-000000000001"`
 	ZoneID         access.ID      `json:"zoneId"`
 	DoorGroupID    access.ID      `json:"doorGroupId,omitzero" doc:"Which doors the right reaches. Left out, every door of the zone. It may not be null."`
+	ScheduleID     access.ID      `json:"scheduleId,omitzero" doc:"When in the window the right holds. Left out, at any time. It may not be null."`
+	Emergency      bool           `json:"emergency,omitzero" doc:"Whether the right passes a lockdown."`
 	Granted        *bool          `json:"granted,omitzero" nullable:"false" default:"true" doc:"false is an explicit denial, which beats any grant. It may not be null."`
 	ValidFrom      time.Time      `json:"validFrom" doc:"Inclusive." example:"2027-08-11T07:00:00Z"`
 	ValidTo        time.Time      `json:"validTo" doc:"Exclusive." example:"2027-08-11T19:00:00Z"`
@@ -98,7 +102,7 @@ func (in *newAccessRight) terms() access.Terms {
 		in.Metadata = nil
 	}
 	return access.Terms{
-		Zone: in.ZoneID, User: in.UserID, DoorGroup: in.DoorGroupID, Granted: in.Granted == nil || *in.Granted,
+		Zone: in.ZoneID, User: in.UserID, DoorGroup: in.DoorGroupID, Schedule: in.ScheduleID, Emergency: in.Emergency, Granted: in.Granted == nil || *in.Granted,
 		Window: access.Window{From: in.ValidFrom, To: in.ValidTo}, SourceTimezone: in.SourceTimezone,
 		ExternalID: in.ExternalID, Metadata: string(in.Metadata), Credentials: each(in.Credentials, credential.domain),
 	}

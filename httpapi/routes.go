@@ -18,7 +18,7 @@ import (
 func (s *Server) routes() []*route {
 	table := slices.Concat(
 		signInRoutes(s), accountRoutes(), tenantRoutes(), zoneRoutes(), doorRoutes(), deviceRoutes(), actionRoutes(),
-		installRoutes(), rolloutRoutes(), userRoutes(), rightRoutes(), activityRoutes(), serviceRoutes())
+		installRoutes(), rolloutRoutes(), userRoutes(), rightRoutes(), ruleRoutes(), activityRoutes(), webhookRoutes(), dataFileRoutes(), serviceRoutes())
 	if s.Simulator != nil {
 		table = append(table, simulatorRoutes()...)
 	}
@@ -273,20 +273,4 @@ func serviceRoutes() []*route {
 		stream("/metrics getMetrics", "Read Prometheus metrics", "text/plain", getMetrics).only(operators),
 		change("POST /maintenance/retention runRetention", "Apply retention now", 200, runRetention, showRetention).only(operators).within(bulk),
 	)
-}
-
-func simulatorRoutes() []*route {
-	routes := group("Simulator",
-		change("POST /simulator/identification-devices/{id}/present presentCredential", "Present a credential at a reader", 200, present, showDecision).
-			about("The answer is the simulated cabinet's own decision, also while its uplink is down."),
-		remove("PUT /simulator/identification-devices/{id}/link setReaderLink", "Silence a reader, or bring it back", setReaderLink),
-		remove("PUT /simulator/devices/{id}/uplink setUplink", "Cut or restore a cabinet's connection", setUplink),
-		remove("POST /simulator/doors/{id}/exit-button pressExitButton", "Press a door's exit button", pressExit),
-		remove("PUT /simulator/doors/{id}/contact setDoorContact", "Open or shut a door by hand", setContact).
-			about("Opening one that is not released forces it."),
-	)
-	for _, r := range routes {
-		r.needs(access.MayOperate)
-	}
-	return routes
 }

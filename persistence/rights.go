@@ -10,6 +10,16 @@ import (
 	"wardn/access"
 )
 
+// Rights holds every revision of every right.
+var Rights = newTable[access.Right](tableSpec{
+	name: "rights", noun: "access right", owner: ofZone, refine: overLiveness,
+	columns: "id, tenant_id, zone_id, user_id, door_group_id, schedule_id, granted, emergency, valid_from, valid_to, source_timezone, external_id, metadata, " +
+		"credentials::json, status, supersedes, superseded_by, generation, live, by_person, hold::json, revoked_at, created_at",
+})
+
+// UsingSchedule selects the rights that are limited to a schedule.
+func UsingSchedule(id access.ID) Filter { return equal("schedule_id", id) }
+
 // ActiveAt selects the rights that are neither superseded, revoked nor ended.
 func ActiveAt(now time.Time) Filter {
 	return func(s *selection) {
@@ -32,7 +42,7 @@ func overLiveness(s *selection) {
 // Existing reads, in one round trip, all that [access.Plan] needs for some wishes.
 // rightKind is the kind of the zone records that hold rights.
 func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint32) (access.Existing, error) {
-	var zones, users, groups, bookingZones, pinZones []access.ID
+	var zones, users, groups, schedules, bookingZones, pinZones []access.ID
 	var externalIDs []string
 	var pinKeys [][]byte
 	for _, wish := range wishes {
@@ -44,6 +54,9 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		zones, users = append(zones, terms.Zone), append(users, terms.User)
 		if terms.DoorGroup != access.None {
 			groups = append(groups, terms.DoorGroup)
+		}
+		if terms.Schedule != access.None {
+			schedules = append(schedules, terms.Schedule)
 		}
 		if terms.ExternalID != "" {
 			bookingZones, externalIDs = append(bookingZones, terms.Zone), append(externalIDs, terms.ExternalID)
@@ -57,6 +70,7 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		Zones:      tx.expectReferences("zones", "tenant_id", zones),
 		Users:      tx.expectReferences("users", "tenant_id", users),
 		DoorGroups: tx.expectReferences("door_groups", "zone_id", groups),
+		Schedules:  tx.expectReferences("schedules", "zone_id", schedules),
 		Heads:      map[access.Booking]*access.Right{},
 		PINs:       map[access.PINKey][]access.Entry{},
 	}

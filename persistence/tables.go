@@ -44,11 +44,6 @@ var (
 		name: "users", noun: "user", owner: ofTenant, soft: true,
 		columns: "id, tenant_id, email, full_name, description, external_subject_id, created_at",
 	})
-	Rights = newTable[access.Right](tableSpec{
-		name: "rights", noun: "access right", owner: ofZone, refine: overLiveness,
-		columns: "id, tenant_id, zone_id, user_id, door_group_id, granted, valid_from, valid_to, source_timezone, external_id, metadata, " +
-			"credentials::json, status, supersedes, superseded_by, generation, live, by_person, hold::json, revoked_at, created_at",
-	})
 	Keys = newTable[access.APIKey](tableSpec{
 		name: "api_keys", noun: "API key", owner: ofTenant,
 		columns: "id, tenant_id, zone_ids, permissions, name, prefix, hash, rate_limit, parent_id, member_id, expires_at, revoked_at, created_at",

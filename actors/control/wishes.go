@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"slices"
 
 	"wardn/access"
 	"wardn/transport/wire"
@@ -44,39 +43,4 @@ func (tx *Tx) Store(plan access.Outcome) {
 // RightSubject returns a right as the subject of a change.
 func RightSubject(right access.Right) Subject {
 	return Subject{right.ID, access.Place{Tenant: right.Tenant, Zone: right.Zone}, right.User}
-}
-
-// appendRightRecords appends a record for each of a right's lookup keys, which
-// is a removal unless the right is live.
-func appendRightRecords(records []access.Record, hashKey access.HashKey, right *access.Right) []access.Record {
-	var keys []access.LookupKey
-	var shapes [][][]byte
-	for _, credential := range right.Credentials {
-		normal := credential.Normal()
-		key := hashKey.Lookup(normal)
-		i := slices.Index(keys, key)
-		if i < 0 {
-			i, keys, shapes = len(keys), append(keys, key), append(shapes, nil)
-		}
-		if normal.Shape != "" {
-			shapes[i] = append(shapes[i], []byte(normal.Shape))
-		}
-	}
-	for i, key := range keys {
-		var value []byte
-		if right.Live {
-			value = wire.Encode(&wire.Right{
-				User: right.User[:], Granted: right.Granted, ValidFrom: right.From.UnixMicro(), ValidTo: right.To.UnixMicro(),
-				DoorGroup: wire.IDBytes(right.DoorGroup), Shapes: shapes[i],
-			})
-		}
-		records = append(records, NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), value))
-	}
-	return records
-}
-
-// NewRecord returns an entry of a zone's state. A nil value removes the entry.
-func NewRecord(zone access.ID, kind uint32, key, value []byte) access.Record {
-	hash := (&wire.Record{Kind: kind, Key: key, Value: value}).Hash()
-	return access.Record{Zone: zone, Kind: kind, Key: key, Value: value, Hash: hash}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -95,14 +96,19 @@ func (s *site) close() error {
 	return s.Close()
 }
 
+// fixedFilterValues are those of [site.filterValues] that are the same in every estate.
+var fixedFilterValues = map[string]string{}
+
 // filterValues has a value for each filter whose values the document does not list.
 func (s *site) filterValues() map[string]string {
 	ago := func(d time.Duration) string { return s.until.Add(-d).UTC().Format(time.RFC3339) }
-	return map[string]string{
+	values := map[string]string{
 		"tenantId": s.Tenant.String(), "zoneId": s.Zone.String(), "controllerId": s.Cabinet.String(), "doorId": s.Door.String(),
 		"userId": s.User.String(), "externalSiteId": s.SiteID, "externalSubjectId": s.SubjectID, "externalId": s.ExternalID,
 		"firmware": s.Firmware, "from": ago(baseline.History * 3 / 4), "to": ago(baseline.History / 4),
 	}
+	maps.Copy(values, fixedFilterValues)
+	return values
 }
 
 // resolve fills each placeholder of a path with the first item of the list

@@ -18,6 +18,7 @@ import (
 
 	"wardn/access"
 	"wardn/actors/control"
+	"wardn/actors/control/batches"
 	"wardn/actors/control/estate"
 	"wardn/actors/control/fleet"
 	"wardn/actors/control/rights"
@@ -77,6 +78,7 @@ func (watchAbsences) Kind() string { return "watch_absences" }
 func Prepare(env *control.Env, periods Periods) (err error) {
 	workers := river.NewWorkers()
 	estate.AddWorkers(workers, env)
+	batches.AddWorkers(workers, env)
 	fleet.AddWorkers(workers, env)
 	rollouts.AddWorkers(workers, env)
 	control.AddWorker(workers, control.LongJob, func(ctx context.Context, _ retention) error {

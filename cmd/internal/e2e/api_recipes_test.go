@@ -26,10 +26,10 @@ import (
 // tables hold what the document cannot say.
 
 // recipes finish the requests that need more, by operationId.
-var recipes map[string]func(*kitchen, *order)
+var recipes = map[string]func(*kitchen, *order){}
 
 // makers return the id of something that no POST on its collection creates.
-var makers map[string]func(*kitchen) string
+var makers = map[string]func(*kitchen) string{}
 
 // unwalkable routes cannot succeed in a demo, and are walked only for their refusals.
 var unwalkable = map[string]string{
@@ -43,7 +43,7 @@ func init() {
 	published := func(k *kitchen, o *order) {
 		o.body["version"] = k.admin.get("/firmware/" + k.id("/firmware")).text("version")
 	}
-	recipes = map[string]func(*kitchen, *order){
+	maps.Copy(recipes, map[string]func(*kitchen, *order){
 		"logout": ownAccount,
 		"changePassword": func(k *kitchen, o *order) {
 			ownAccount(k, o)
@@ -66,11 +66,11 @@ func init() {
 			delete(k.ids, "/devices")
 			o.body["token"] = k.admin.post("/devices/"+k.id("/devices")+"/enrolment-tokens", nil).is(201).text("token")
 		},
-	}
+	})
 	enrolled := func(k *kitchen) string {
 		return k.order(k.creator("/enrolments")).send().is(201).text("enrolmentId")
 	}
-	makers = map[string]func(*kitchen) string{
+	maps.Copy(makers, map[string]func(*kitchen) string{
 		"/enrolments":              enrolled,
 		"/devices/{id}/enrolments": enrolled,
 		"/updates":                 func(*kitchen) string { return uuid.NewString() },
@@ -84,7 +84,7 @@ func init() {
 			k.admin.put("/simulator/identification-devices/"+k.id("/identification-devices")+"/link", obj{"up": true}).is(204)
 			return k.admin.get(alerts).text("items.0.id")
 		},
-	}
+	})
 }
 
 const accountPassword = "correct horse battery staple"

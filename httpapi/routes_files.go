@@ -1,0 +1,3 @@
+package httpapi
+
+func dataFileRoutes() []*route { return nil }

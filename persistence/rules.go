@@ -1,0 +1,5 @@
+package persistence
+
+import "wardn/access"
+
+func (tx *Tx) eraseRules(access.User, []access.ID) {}
