@@ -77,6 +77,8 @@ type Activity struct {
 	CredentialKey ID
 	// Operation is the command behind an [ActivityRemoteOpen].
 	Operation ID
+	// Direction is that of the reader, at the time.
+	Direction Direction
 }
 
 // Class returns the row's class.

@@ -17,6 +17,9 @@ const (
 	ModeUnlocked DoorMode = "unlocked"
 	// ModeLocked opens for nothing but the exit button.
 	ModeLocked DoorMode = "locked"
+	// ModeLockdown is what a zone's lockdown makes of a door that is not locked.
+	// It opens for emergency rights, and on the way out.
+	ModeLockdown DoorMode = "lockdown"
 )
 
 // Reason says why a door opened or did not.
@@ -32,6 +35,12 @@ const (
 	ReasonExpired           Reason = "expired"
 	ReasonWrongDoor         Reason = "wrong_door"
 	ReasonDoorLocked        Reason = "door_locked"
+	ReasonOutsideSchedule   Reason = "outside_schedule"
+	ReasonLockdown          Reason = "lockdown"
+	ReasonCredentialBlocked Reason = "credential_blocked"
+	ReasonUserSuspended     Reason = "user_suspended"
+	// ReasonOverstay lets out someone whose time is up.
+	ReasonOverstay Reason = "overstay"
 	// ReasonUnknownRestriction is for a grant with a restriction that is not understood.
 	ReasonUnknownRestriction Reason = "unknown_restriction"
 )
@@ -43,12 +52,14 @@ const ReasonTooManyAttempts Reason = "too_many_attempts"
 // Reasons lists every reason. Where several rights name a credential, the one
 // whose reason comes first here decides.
 var Reasons = []Reason{
-	ReasonDoorLocked, ReasonDoorUnlocked, ReasonTooManyAttempts, ReasonExplicitDenial, ReasonGranted,
-	ReasonUnknownRestriction, ReasonNotYetValid, ReasonExpired, ReasonWrongDoor, ReasonUnknownCredential,
+	ReasonDoorLocked, ReasonDoorUnlocked, ReasonTooManyAttempts, ReasonCredentialBlocked, ReasonExplicitDenial, ReasonGranted, ReasonOverstay,
+	ReasonLockdown, ReasonUserSuspended, ReasonUnknownRestriction, ReasonOutsideSchedule, ReasonNotYetValid, ReasonExpired, ReasonWrongDoor, ReasonUnknownCredential,
 }
 
 // Opens reports whether the reason lets someone through.
-func (r Reason) Opens() bool { return r == ReasonGranted || r == ReasonDoorUnlocked }
+func (r Reason) Opens() bool {
+	return r == ReasonGranted || r == ReasonDoorUnlocked || r == ReasonOverstay
+}
 
 // Window is a span of time that includes its start and excludes its end.
 type Window struct {
@@ -64,12 +75,33 @@ func (w Window) Overlaps(other Window) bool {
 type Gate struct {
 	Mode   DoorMode
 	Groups []ID
+	// Unlock, if set, is when a door in [ModeNormal] is unlocked.
+	Unlock *Timetable
+	// Exit is set at a reader that leads out, and Overstay if it also lets out a
+	// grant that has ended or is outside its schedule.
+	Exit, Overstay bool
+}
+
+// ModeAt returns the mode in force. No door unlocks by a clock that is not
+// trusted, and a mode that this release does not know is locked.
+func (g Gate) ModeAt(at time.Time, trusted bool) DoorMode {
+	switch {
+	case g.Mode == ModeNormal && trusted && g.Unlock != nil && g.Unlock.Covers(at):
+		return ModeUnlocked
+	case g.Mode == ModeLockdown && g.Exit:
+		return ModeNormal
+	case g.Mode == ModeNormal, g.Mode == ModeUnlocked, g.Mode == ModeLockdown:
+		return g.Mode
+	}
+	return ModeLocked
 }
 
 // Request is one credential presented at one instant.
 type Request struct {
 	At    time.Time
 	Shape Shape
+	// ClockUntrusted is set when At is only the cabinet's best guess.
+	ClockUntrusted bool
 }
 
 // Entry is a right as it is found under one credential's [LookupKey].
@@ -83,6 +115,12 @@ type Entry struct {
 	// UnknownRestriction is set when the right carries a restriction that this
 	// release does not understand. A grant then opens nothing, and a denial denies.
 	UnknownRestriction bool
+	// Schedule, if set, is when in its window the right holds.
+	Schedule *Timetable
+	// Emergency passes a lockdown. Suspended is set while the right's user is.
+	Emergency, Suspended bool
+	// Block marks an entry that is no right, and bars the credential everywhere.
+	Block bool
 }
 
 // Decision is the answer to a [Request]. Right and User are [None] only when no
@@ -94,39 +132,57 @@ type Decision struct {
 
 // Decide answers a request from the rights found under its credential's key.
 func Decide(door Gate, req Request, found []Entry) Decision {
-	best := Decision{Reason: ReasonUnknownCredential}
+	best, blocked := Decision{Reason: ReasonUnknownCredential}, false
+	door.Mode = door.ModeAt(req.At, !req.ClockUntrusted)
 	for _, entry := range found {
 		if len(entry.Shapes) > 0 && !slices.ContainsFunc(entry.Shapes, req.Shape.Fits) {
 			continue
 		}
-		if next := (Decision{entry.verdict(door, req.At), entry.Right, entry.User}); next.beats(best) {
+		if entry.Block {
+			blocked = true
+		} else if next := (Decision{entry.verdict(door, req.At), entry.Right, entry.User}); next.beats(best) {
 			best = next
 		}
 	}
-	switch door.Mode {
-	case ModeNormal:
-	case ModeUnlocked:
-		best.Reason = ReasonDoorUnlocked
-	default: // A mode that this release does not know must not open a door.
+	switch {
+	case door.Mode == ModeLocked:
 		best.Reason = ReasonDoorLocked
+	case door.Mode == ModeUnlocked:
+		best.Reason = ReasonDoorUnlocked
+	case blocked:
+		best.Reason = ReasonCredentialBlocked
+	case door.Mode == ModeLockdown && !best.Reason.Opens():
+		best.Reason = ReasonLockdown
 	}
 	return best
 }
 
 func (e Entry) verdict(door Gate, at time.Time) Reason {
+	var lapse Reason
 	switch {
+	case e.Granted && e.Suspended:
+		return ReasonUserSuspended
 	case e.DoorGroup != None && !slices.Contains(door.Groups, e.DoorGroup):
 		return ReasonWrongDoor
 	case at.Before(e.Window.From):
 		return ReasonNotYetValid
 	case !at.Before(e.Window.To):
-		return ReasonExpired
+		lapse = ReasonExpired
 	case e.Granted && e.UnknownRestriction:
 		return ReasonUnknownRestriction
-	case e.Granted:
+	case e.Schedule != nil && !e.UnknownRestriction && !e.Schedule.Covers(at):
+		lapse = ReasonOutsideSchedule
+	case !e.Granted:
+		return ReasonExplicitDenial
+	case door.Mode == ModeLockdown && !e.Emergency:
+		return ReasonLockdown
+	default:
 		return ReasonGranted
 	}
-	return ReasonExplicitDenial
+	if door.Exit && door.Overstay && e.Granted && !e.UnknownRestriction {
+		return ReasonOverstay
+	}
+	return lapse
 }
 
 // beats breaks a tie in favour of the newer right, so that the order in which

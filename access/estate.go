@@ -32,7 +32,9 @@ type Door struct {
 	Name, Description          string
 	Mode                       DoorMode
 	StrikeSeconds, HeldSeconds int
-	CreatedAt                  time.Time
+	// UnlockSchedule is [None] for a door that no schedule unlocks.
+	UnlockSchedule ID
+	CreatedAt      time.Time
 }
 
 // NewDoor returns a door with the usual settings.
@@ -44,7 +46,10 @@ func NewDoor(cabinet ID, name string) Door {
 type Reader struct {
 	ID, Tenant, Zone, Door ID
 	Name, Type             string
-	CreatedAt              time.Time
+	Direction              Direction
+	// Overstay lets out those whose time is up. Only an exit reader has it.
+	Overstay  bool
+	CreatedAt time.Time
 }
 
 // DoorGroup is a set of doors of one zone that a right can be limited to.
@@ -95,14 +100,23 @@ type Firmware struct {
 
 // CheckTimezone returns a [Fault] unless name is an IANA time zone.
 func CheckTimezone(field, name string) error {
-	if _, known := knownTimezones.Load(name); known {
-		return nil
-	}
-	if _, err := time.LoadLocation(name); err != nil || name == "" || name == "Local" {
+	if Timezone(name) == nil {
 		return Invalid(field, "is not an IANA time zone such as Europe/Brussels")
 	}
-	knownTimezones.Store(name, true)
 	return nil
+}
+
+// Timezone returns the IANA time zone of that name, or nil.
+func Timezone(name string) *time.Location {
+	if location, known := knownTimezones.Load(name); known {
+		return location.(*time.Location)
+	}
+	location, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		return nil
+	}
+	knownTimezones.Store(name, location)
+	return location
 }
 
 // knownTimezones spares the time package from parsing a zone for every right.

@@ -42,6 +42,9 @@ func (d *decodedEvent) decode(batch *eventBatch, number uint64, encoded []byte, 
 		Tenant: batch.who.Tenant, Zone: batch.who.Zone, Cabinet: batch.who.Cabinet, Door: wire.ID(e.Door), Reader: wire.ID(e.Reader),
 		Kind: access.ActivityKind(e.Kind), Reason: access.Reason(e.Reason), Right: wire.ID(e.Right), User: wire.ID(e.User), Operation: wire.ID(e.Command),
 	}
+	if direction := access.Direction(e.Direction); direction == access.DirectionIn || direction == access.DirectionOut {
+		d.Direction = direction
+	}
 	d.alarm = access.Condition{Kind: access.AlertKind(d.Kind), Subject: d.Door}
 	// A reader can deliver any bytes, and the passage happened all the same.
 	presented := access.Credential{Type: clean(e.CredentialType, access.MaxCredentialType), Value: clean(e.CredentialValue, access.MaxCredentialValue)}

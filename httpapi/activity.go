@@ -28,6 +28,7 @@ type activityView struct {
 	AccessRightID          *access.ID          `json:"accessRightId"`
 	Credential             *presentedView      `json:"credential"`
 	OperationID            *access.ID          `json:"operationId" doc:"Of a remote_open."`
+	Direction              *access.Direction   `json:"direction" enum:"in,out" doc:"Of the reader, if it has one."`
 }
 
 type presentedView struct {
@@ -39,7 +40,7 @@ func showActivity(a access.Activity) activityView {
 	class := a.Class()
 	view := activityView{
 		a.ID, a.Kind, class.Level(), a.OccurredAt, a.ReceivedAt, a.ClockTrusted, a.Tenant, a.Zone, a.ZoneTimezone, a.Cabinet, a.Door,
-		orNull(a.Reader), nil, orNull(a.Reason), orNull(a.User), orNull(a.Right), nil, orNull(a.Operation),
+		orNull(a.Reader), nil, orNull(a.Reason), orNull(a.User), orNull(a.Right), nil, orNull(a.Operation), orNull(a.Direction),
 	}
 	if class == access.ClassPassage || class == access.ClassRefusal {
 		view.Granted = new(class == access.ClassPassage)

@@ -13,22 +13,23 @@ import (
 )
 
 type doorView struct {
-	ID            access.ID       `json:"id"`
-	TenantID      access.ID       `json:"tenantId"`
-	ZoneID        access.ID       `json:"zoneId"`
-	ControllerID  access.ID       `json:"controllerId" doc:"The device that drives the door."`
-	Name          string          `json:"name" example:"Main entrance"`
-	Description   *string         `json:"description"`
-	Mode          access.DoorMode `json:"mode" enum:"normal,unlocked,locked" doc:"What the door is set to. state.mode is what its cabinet applies."`
-	StrikeSeconds int             `json:"strikeSeconds"`
-	HeldSeconds   int             `json:"heldSeconds"`
-	State         *doorStateView  `json:"state" doc:"As last reported. Null while the cabinet is offline."`
-	CreatedAt     time.Time       `json:"createdAt"`
+	ID               access.ID       `json:"id"`
+	TenantID         access.ID       `json:"tenantId"`
+	ZoneID           access.ID       `json:"zoneId"`
+	ControllerID     access.ID       `json:"controllerId" doc:"The device that drives the door."`
+	Name             string          `json:"name" example:"Main entrance"`
+	Description      *string         `json:"description"`
+	Mode             access.DoorMode `json:"mode" enum:"normal,unlocked,locked" doc:"What the door is set to. state.mode is what its cabinet applies."`
+	StrikeSeconds    int             `json:"strikeSeconds"`
+	HeldSeconds      int             `json:"heldSeconds"`
+	UnlockScheduleID *access.ID      `json:"unlockScheduleId" doc:"The schedule during which mode normal is unlocked."`
+	State            *doorStateView  `json:"state" doc:"As last reported. Null while the cabinet is offline."`
+	CreatedAt        time.Time       `json:"createdAt"`
 }
 
 type doorStateView struct {
 	DoorID    access.ID `json:"doorId"`
-	Mode      string    `json:"mode"`
+	Mode      string    `json:"mode" doc:"normal, unlocked (also by a schedule), locked or lockdown."`
 	Contact   string    `json:"contact" enum:"open,closed"`
 	Lock      string    `json:"lock" enum:"released,secured"`
 	Forced    bool      `json:"forced"`
@@ -50,7 +51,7 @@ func showDoorState(s access.DoorState) doorStateView {
 }
 
 func showDoor(d access.Door) doorView {
-	return doorView{d.ID, d.Tenant, d.Zone, d.Cabinet, d.Name, orNull(d.Description), d.Mode, d.StrikeSeconds, d.HeldSeconds, nil, d.CreatedAt}
+	return doorView{d.ID, d.Tenant, d.Zone, d.Cabinet, d.Name, orNull(d.Description), d.Mode, d.StrikeSeconds, d.HeldSeconds, orNull(d.UnlockSchedule), nil, d.CreatedAt}
 }
 
 // addDoorStates completes doors from the reports of their cabinets.
@@ -146,13 +147,15 @@ func patchDoor(r *request, in *doorPatch) control.Change[doorView] {
 }
 
 type identificationDeviceView struct {
-	ID        access.ID `json:"id"`
-	TenantID  access.ID `json:"tenantId"`
-	ZoneID    access.ID `json:"zoneId"`
-	DoorID    access.ID `json:"doorId"`
-	Name      string    `json:"name" example:"Entrance reader"`
-	Type      string    `json:"type" example:"card"`
-	CreatedAt time.Time `json:"createdAt"`
+	ID            access.ID         `json:"id"`
+	TenantID      access.ID         `json:"tenantId"`
+	ZoneID        access.ID         `json:"zoneId"`
+	DoorID        access.ID         `json:"doorId"`
+	Name          string            `json:"name" example:"Entrance reader"`
+	Type          string            `json:"type" example:"card"`
+	Direction     *access.Direction `json:"direction" enum:"in,out"`
+	AllowOverstay bool              `json:"allowOverstay"`
+	CreatedAt     time.Time         `json:"createdAt"`
 }
 
 func (v identificationDeviceView) location() string {
@@ -160,7 +163,7 @@ func (v identificationDeviceView) location() string {
 }
 
 func showReader(r access.Reader) identificationDeviceView {
-	return identificationDeviceView{r.ID, r.Tenant, r.Zone, r.Door, r.Name, r.Type, r.CreatedAt}
+	return identificationDeviceView{r.ID, r.Tenant, r.Zone, r.Door, r.Name, r.Type, orNull(r.Direction), r.Overstay, r.CreatedAt}
 }
 
 type readerQuery struct {
@@ -172,25 +175,43 @@ func listReaders(r *request, q *readerQuery) (pageView[identificationDeviceView]
 	return list(r, persistence.Readers, q.Paging, showReader, q.filters(persistence.OfDoor(q.DoorID))...)
 }
 
+// ReaderSettings are what a reader can be created and changed with.
+type ReaderSettings struct {
+	Direction     *access.Direction `json:"direction,omitzero" enum:"none,in,out" doc:"Whether it leads into or out of the zone: none by default."`
+	AllowOverstay *bool             `json:"allowOverstay,omitzero" doc:"Whether an exit reader lets out a right that has ended or is outside its schedule."`
+}
+
+func (in ReaderSettings) applyTo(reader *access.Reader) {
+	if set(&reader.Direction, in.Direction); reader.Direction == "none" {
+		reader.Direction = ""
+	}
+	set(&reader.Overstay, in.AllowOverstay)
+}
+
 type newIdentificationDevice struct {
 	DoorID access.ID `json:"doorId"`
 	Name   string    `json:"name" maxLength:"200" pattern:"\\S" patternDescription:"more than spaces" example:"Entrance reader"`
 	Type   string    `json:"type,omitzero" maxLength:"64" doc:"A label for people, such as card, keypad or camera: card by default."`
+	ReaderSettings
 }
 
 func createReader(_ *request, in *newIdentificationDevice) control.Change[access.Reader] {
-	return estate.CreateReader(access.Reader{ID: access.NewID(), Door: in.DoorID, Name: in.Name, Type: cmp.Or(in.Type, "card")})
+	reader := access.Reader{ID: access.NewID(), Door: in.DoorID, Name: in.Name, Type: cmp.Or(in.Type, "card")}
+	in.applyTo(&reader)
+	return estate.CreateReader(reader)
 }
 
 type identificationDevicePatch struct {
 	Name *string `json:"name,omitzero" maxLength:"200" pattern:"\\S" patternDescription:"more than spaces"`
 	Type *string `json:"type,omitzero" minLength:"1" maxLength:"64"`
+	ReaderSettings
 }
 
 func patchReader(r *request, in *identificationDevicePatch) control.Change[access.Reader] {
-	return control.Edit(persistence.Readers, r.id("id"), func(reader *access.Reader) {
+	return estate.EditReader(r.id("id"), func(reader *access.Reader) {
 		set(&reader.Name, in.Name)
 		set(&reader.Type, in.Type)
+		in.applyTo(reader)
 	})
 }
 

@@ -64,6 +64,14 @@ func getOperation(r *request, _ *none) (operationView, error) {
 	return showOperation(operation), err
 }
 
+type openRequest struct {
+	UserID access.ID `json:"userId,omitzero" doc:"Open only if this user's rights allow it, and name them in the activity log. It may not be null."`
+}
+
+func openDoor(r *request, in *openRequest) control.Change[access.Operation] {
+	return fleet.OpenDoorFor(r.id("id"), in.UserID)
+}
+
 type logLevelRequest struct {
 	Level string `json:"level" enum:"debug,info,warn,error"`
 }

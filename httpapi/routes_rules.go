@@ -1,18 +1,69 @@
 package httpapi
 
-import "wardn/access"
+import (
+	"slices"
 
-func ruleRoutes() []*route { return nil }
+	"wardn/access"
+	"wardn/actors/control/estate"
+	db "wardn/persistence"
+)
+
+func ruleRoutes() []*route { return slices.Concat(scheduleRoutes(), siteRuleRoutes()) }
+
+func scheduleRoutes() []*route {
+	return group("Schedules",
+		read("/schedules listSchedules", "List schedules", listSchedules),
+		read("/schedules/{id} getSchedule", "Show a schedule", getOne(db.Schedules, showSchedule)),
+		change("POST /schedules createSchedule", "Create a weekly schedule", 201, createSchedule, showSchedule).
+			about("Its times and dates are in its zone's time zone. Cabinets follow it offline."),
+		change("PATCH /schedules/{id} updateSchedule", "Change a schedule", 200, patchSchedule, showSchedule),
+		remove("DELETE /schedules/{id} deleteSchedule", "Delete a schedule", byID(estate.DeleteSchedule)).
+			about("A schedule that an active right or a door uses is 409 schedule_in_use."),
+		change("PUT /doors/{id}/unlock-schedule setUnlockSchedule", "Unlock a door on a schedule", 200, setUnlockSchedule, itself).needs(access.MayOperate).
+			about("It applies in mode normal, and only while the cabinet has the server's time."),
+		remove("DELETE /doors/{id}/unlock-schedule clearUnlockSchedule", "Stop unlocking a door on a schedule", clearUnlockSchedule).needs(access.MayOperate).revokes(),
+	)
+}
+
+func siteRuleRoutes() []*route {
+	const operating, provisioning = access.MayOperate, access.MayProvision
+	return group("Site rules",
+		read("/zones/{id}/lockdown getLockdown", "Show a zone's lockdown, and which cabinets have confirmed it", getLockdown),
+		change("PUT /zones/{id}/lockdown startLockdown", "Lock a zone down", 200, setLockdown(true), showLockdown).needs(operating).revokes().
+			about("It beats schedules and unlocked doors, and reaches an offline cabinet when it is back. Emergency rights, exits and the fire alarm still open."),
+		change("DELETE /zones/{id}/lockdown endLockdown", "End a zone's lockdown", 200, setLockdown(false), showLockdown).needs(operating),
+		read("/zones/{id}/occupants listOccupants", "List who is inside a zone", listOccupants).
+			about("They are the users whose last passage at a reader with a direction went in."),
+
+		read("/blocked-credentials listBlockedCredentials", "List blocked credentials", listBlocks),
+		read("/blocked-credentials/{id} getBlockedCredential", "Show a block", getOne(db.Blocks, showBlock)),
+		change("POST /blocked-credentials blockCredential", "Block a lost credential", 201, blockCredential, showBlocked).
+			needs(provisioning).revokes().hides("description").answers(200).
+			about("It beats present and future rights in every zone of the tenant. A credential that is blocked already answers 200 with its block."),
+		remove("DELETE /blocked-credentials/{id} unblockCredential", "Lift a block", byID(estate.UnblockCredential)).needs(provisioning),
+
+		read("/users/{id}/suspension getSuspension", "Show whether a user is suspended", getSuspension),
+		change("PUT /users/{id}/suspension suspendUser", "Suspend a user", 200, byID(estate.SuspendUser), showSuspension).needs(provisioning).revokes().
+			about("Their present and future rights open nothing in any zone of the tenant."),
+		remove("DELETE /users/{id}/suspension resumeUser", "End a user's suspension", byID(estate.ResumeUser)).needs(provisioning),
+
+		change("POST /access-checks checkAccess", "Ask whether a door would open", 200, checkAccess, showVerdict).needs(access.MayRead).within(guessing).
+			about("It decides as a cabinet that is in sync would. Nothing happens at the door, and the activity log has no row for it."),
+	)
+}
 
 func simulatorRoutes() []*route {
 	routes := group("Simulator",
 		change("POST /simulator/identification-devices/{id}/present presentCredential", "Present a credential at a reader", 200, present, showDecision).
 			about("The answer is the simulated cabinet's own decision, also while its uplink is down."),
 		remove("PUT /simulator/identification-devices/{id}/link setReaderLink", "Silence a reader, or bring it back", setReaderLink),
-		remove("PUT /simulator/devices/{id}/uplink setUplink", "Cut or restore a cabinet's connection", setUplink),
+		remove("PUT /simulator/devices/{id}/uplink setUplink", "Cut, restore or impair a cabinet's connection", setUplink),
+		remove("PUT /simulator/devices/{id}/clock setClock", "Skew a cabinet's clock", setClock).
+			about("A running cabinet keeps the server's time and reports the skew. After a restart it goes by the board's clock until the server corrects it."),
+		remove("PUT /simulator/devices/{id}/power setPower", "Cut or restore a cabinet's power", setPower),
 		remove("POST /simulator/doors/{id}/exit-button pressExitButton", "Press a door's exit button", pressExit),
 		remove("PUT /simulator/doors/{id}/contact setDoorContact", "Open or shut a door by hand", setContact).
-			about("Opening one that is not released forces it."),
+			about("Opening one that is not released forces it, and one that is left open comes to be held."),
 	)
 	for _, r := range routes {
 		r.needs(access.MayOperate)

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"sync"
+	"time"
 
 	"wardn/access"
 	"wardn/actors/control"
@@ -19,6 +20,10 @@ type Simulator interface {
 type SimulatedCabinet interface {
 	Present(reader access.ID, credential access.Credential) (access.Decision, error)
 	SetUplink(up bool)
+	ImpairUplink(delay time.Duration, lossPercent int)
+	SkewClock(seconds int64)
+	PowerCut()
+	PowerOn() error
 	PressExit(door access.ID) error
 	SetContact(door access.ID, open bool) error
 	SetReaderResponding(reader access.ID, responding bool) error
@@ -71,9 +76,41 @@ type linkState struct {
 	Up bool `json:"up"`
 }
 
-func setUplink(r *request, in *linkState) control.Change[none] {
+type uplinkState struct {
+	Up          bool `json:"up"`
+	DelayMs     int  `json:"delayMs,omitzero" minimum:"0" maximum:"30000" doc:"How long each message takes, in each direction."`
+	LossPercent int  `json:"lossPercent,omitzero" minimum:"0" maximum:"100" doc:"The share of messages that is lost, in each direction."`
+}
+
+func setUplink(r *request, in *uplinkState) control.Change[none] {
 	return simulate(r, persistence.Cabinets, func(c SimulatedCabinet, _ access.ID) (none, error) {
+		c.ImpairUplink(time.Duration(in.DelayMs)*time.Millisecond, in.LossPercent)
 		c.SetUplink(in.Up)
+		return none{}, nil
+	})
+}
+
+type clockState struct {
+	SkewSeconds int64 `json:"skewSeconds" minimum:"-4000000000" maximum:"4000000000" doc:"How far the board's clock is ahead, or behind if negative."`
+}
+
+func setClock(r *request, in *clockState) control.Change[none] {
+	return simulate(r, persistence.Cabinets, func(c SimulatedCabinet, _ access.ID) (none, error) {
+		c.SkewClock(in.SkewSeconds)
+		return none{}, nil
+	})
+}
+
+type powerState struct {
+	On bool `json:"on"`
+}
+
+func setPower(r *request, in *powerState) control.Change[none] {
+	return simulate(r, persistence.Cabinets, func(c SimulatedCabinet, _ access.ID) (none, error) {
+		if in.On {
+			return none{}, c.PowerOn()
+		}
+		c.PowerCut()
 		return none{}, nil
 	})
 }

@@ -25,7 +25,7 @@ func withTimezone(sql, order string) string {
 func scanActivity(row pgx.CollectableRow) (a access.Activity, err error) {
 	err = row.Scan(&a.Position, &a.OccurredAt, &a.ReceivedAt, &a.ID, &a.Tenant, &a.Zone, &a.Cabinet, &a.Door, &a.Reader, &a.Right,
 		&a.User, &a.CredentialKey, &a.Operation, nil, &a.ClockTrusted, (*string)(&a.Kind), (*string)(&a.Reason),
-		&a.Credential.Type, &a.Credential.Value, &a.ZoneTimezone)
+		&a.Credential.Type, &a.Credential.Value, (*string)(&a.Direction), &a.ZoneTimezone)
 	return a, err
 }
 

@@ -66,13 +66,14 @@ func lookUp[V any](tx *Tx, values map[access.ID]V, sql string) {
 // ActivityColumns are the columns of the activity table, in order.
 var ActivityColumns = []string{
 	"position", "occurred_at", "received_at", "id", "tenant_id", "zone_id", "cabinet_id", "door_id", "reader_id", "right_id",
-	"user_id", "credential_key", "operation_id", "class", "clock_trusted", "kind", "reason", "credential_type", "credential_value",
+	"user_id", "credential_key", "operation_id", "class", "clock_trusted", "kind", "reason", "credential_type", "credential_value", "direction",
 }
 
 // ActivityValues appends a row's value for each of [ActivityColumns].
 func ActivityValues(values []any, a *access.Activity) []any {
 	return append(values, a.Position, a.OccurredAt, a.ReceivedAt, a.ID, a.Tenant, a.Zone, a.Cabinet, a.Door, a.Reader, a.Right,
-		a.User, a.CredentialKey, a.Operation, int16(a.Class()), a.ClockTrusted, string(a.Kind), string(a.Reason), a.Credential.Type, a.Credential.Value)
+		a.User, a.CredentialKey, a.Operation, int16(a.Class()), a.ClockTrusted, string(a.Kind), string(a.Reason), a.Credential.Type, a.Credential.Value,
+		string(a.Direction))
 }
 
 // maxSpan bounds the events of one feed span, and so the work to find a cursor in it.
@@ -114,6 +115,7 @@ func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Act
 		FROM unnest($5::uuid[], $6::int[], $7::int[]) AS s(tenant, first, last)`,
 		in.head.Position, in.receivedAt, classes, instants, tenants, firsts, lasts)
 	tx.write("UPDATE feed_head SET position = $1, stored = stored + $2, received_at = $3", head.Position, len(events), in.receivedAt)
+	tx.moveOccupants(events)
 
 	var row []any
 	_, err := tx.conn.CopyFrom(ctx, pgx.Identifier{"activity"}, ActivityColumns, pgx.CopyFromSlice(len(events), func(i int) ([]any, error) {

@@ -18,11 +18,11 @@ var (
 	})
 	Doors = newTable[access.Door](tableSpec{
 		name: "doors", noun: "door", owner: ofZone, soft: true,
-		columns: "id, tenant_id, zone_id, cabinet_id, name, description, mode, strike_seconds, held_seconds, created_at",
+		columns: "id, tenant_id, zone_id, cabinet_id, name, description, mode, strike_seconds, held_seconds, unlock_schedule_id, created_at",
 	})
 	Readers = newTable[access.Reader](tableSpec{
 		name: "readers", noun: "identification device", owner: ofZone,
-		columns: "id, tenant_id, zone_id, door_id, name, type, created_at",
+		columns: "id, tenant_id, zone_id, door_id, name, type, direction, overstay, created_at",
 	})
 	DoorGroups = newTable[access.DoorGroup](tableSpec{
 		name: "door_groups", noun: "door group", owner: ofZone, soft: true,

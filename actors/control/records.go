@@ -5,6 +5,7 @@ import (
 
 	"wardn/access"
 	"wardn/transport/wire"
+	"wardn/transport/wire/zonestate"
 )
 
 // appendRightRecords appends a record for each of a right's lookup keys, which
@@ -26,10 +27,7 @@ func appendRightRecords(records []access.Record, hashKey access.HashKey, right *
 	for i, key := range keys {
 		var value []byte
 		if right.Live {
-			value = wire.Encode(&wire.Right{
-				User: right.User[:], Granted: right.Granted, ValidFrom: right.From.UnixMicro(), ValidTo: right.To.UnixMicro(),
-				DoorGroup: wire.IDBytes(right.DoorGroup), Shapes: shapes[i],
-			})
+			value = zonestate.RightValue(right, shapes[i])
 		}
 		records = append(records, NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), value))
 	}

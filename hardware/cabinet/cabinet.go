@@ -219,6 +219,7 @@ func (c *Cabinet) onConnected(up bool) {
 }
 
 func (c *Cabinet) onClockConfirmed() {
+	c.Doors.FollowClock()
 	if !c.timeSaved {
 		c.timeSaved = true
 		if err := c.store.SaveTime(c.clock.Reading()); err != nil {

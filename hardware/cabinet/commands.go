@@ -13,6 +13,7 @@ import (
 // The codes with which a cabinet refuses a command, besides the link's own.
 const (
 	refusedDoorLocked  = string(access.ReasonDoorLocked)
+	refusedLockdown    = string(access.ReasonLockdown)
 	refusedUnknownDoor = "unknown_door"
 	refusedInvalid     = "invalid"
 	refusedBusy        = "busy"
@@ -36,7 +37,7 @@ func (c *Cabinet) execute(command *wire.Command) uplink.Refusal {
 	id := wire.ID(command.GetId())
 	switch action := command.GetAction().(type) {
 	case *wire.Command_OpenDoor:
-		return c.openDoor(id, wire.ID(action.OpenDoor.GetDoor()))
+		return c.openDoor(id, action.OpenDoor)
 	case *wire.Command_SetLogLevel:
 		level, ok := parseLevel(action.SetLogLevel.GetLevel())
 		if !ok {
@@ -62,10 +63,12 @@ func (c *Cabinet) execute(command *wire.Command) uplink.Refusal {
 	return refuse(uplink.RefusedUnsupported, "this cabinet cannot carry out the command")
 }
 
-func (c *Cabinet) openDoor(command, id access.ID) uplink.Refusal {
-	switch err := c.Doors.OpenRemotely(id, command); {
+func (c *Cabinet) openDoor(command access.ID, open *wire.OpenDoor) uplink.Refusal {
+	switch err := c.Doors.OpenRemotely(open, command); {
 	case errors.Is(err, door.ErrLocked):
 		return refuse(refusedDoorLocked, err.Error())
+	case errors.Is(err, door.ErrLockdown):
+		return refuse(refusedLockdown, err.Error())
 	case err != nil:
 		return refuse(refusedUnknownDoor, err.Error())
 	}

@@ -55,7 +55,7 @@ func (c *Controller) guardKeypad(id access.ID, decision access.Decision) (_ acce
 	case r == nil:
 	case r.keypadLocked():
 		return access.Decision{Reason: access.ReasonTooManyAttempts}, false
-	case decision.Reason == access.ReasonUnknownCredential && r.countWrongPIN():
+	case decision.Right == access.None && r.countWrongPIN():
 		time.AfterFunc(r.lockout, c.cfg.Changed)
 		c.cfg.Changed()
 		return decision, true

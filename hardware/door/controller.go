@@ -8,6 +8,7 @@
 //   - The exit button opens in every mode, and is the one release that does not
 //     wait for the disk: its event follows at once.
 //   - A fire alarm releases its doors in every mode, and does not wait for the disk.
+//   - No door unlocks on a schedule while the clock is not trusted.
 //   - Wrong PINs lock one keypad, and never a badge or the exit button.
 //   - An event never carries a PIN, or the value of a credential that a right names.
 package door
@@ -24,6 +25,7 @@ import (
 	"wardn/access"
 	"wardn/hardware/store"
 	"wardn/transport/wire"
+	"wardn/transport/wire/zonestate"
 )
 
 // These stand in for times that a door's record leaves at 0.
@@ -40,6 +42,7 @@ var (
 	ErrUnknownReader = errors.New("the cabinet has no such reader")
 	ErrUnknownDoor   = errors.New("the cabinet has no such door")
 	ErrLocked        = errors.New("the door is locked")
+	ErrLockdown      = errors.New("the zone is in lockdown")
 )
 
 // Driver is the wiring of a board. It passes what it senses to a [Controller]'s
@@ -100,10 +103,14 @@ type Controller struct {
 	readers map[access.ID]*reader
 	// fire may name doors that are not taken on yet.
 	fire []access.ID
+	// nextMinute runs while a door unlocks on a schedule.
+	nextMinute *time.Timer
 }
 
 type door struct {
-	id           access.ID
+	id access.ID
+	// mode is what gate comes to at present.
+	gate         access.Gate
 	mode         access.DoorMode
 	strike, hold time.Duration
 
@@ -126,35 +133,37 @@ func New(cfg Config) *Controller {
 // While there is no zone state, or it cannot be read, the wired doors are taken on
 // as locked, so that exit buttons and fire alarms still work.
 func (c *Controller) Reload(wired ...access.ID) error {
-	doors, readers := map[access.ID]*wire.Door{}, map[access.ID]access.ID{}
+	doors, gates, readers := map[access.ID]*wire.Door{}, map[access.ID]access.Gate{}, map[access.ID]access.ID{}
 	err := c.cfg.Zone.Read(func(zone store.View) {
 		zone.Scan(wire.KindDoor, nil, func(key, value []byte) {
-			if record := c.ownDoor(value); record != nil {
-				doors[wire.ID(key)] = record
+			if record := new(wire.Door); record.UnmarshalVT(value) == nil && c.owns(record) {
+				doors[wire.ID(key)], gates[wire.ID(key)] = record, zonestate.Gate(zone, record, nil)
 			}
 		})
 		zone.Scan(wire.KindReader, nil, func(key, value []byte) {
-			if door := readerDoor(value); doors[door] != nil {
-				readers[wire.ID(key)] = door
+			if record := new(wire.Reader); record.UnmarshalVT(value) == nil && doors[wire.ID(record.Door)] != nil {
+				readers[wire.ID(key)] = wire.ID(record.Door)
 			}
 		})
 	})
 	if err != nil || c.cfg.Zone.State().Epoch == 0 {
 		for _, id := range wired {
-			doors[id] = cmp.Or(doors[id], &wire.Door{Mode: string(access.ModeLocked)})
+			if doors[id] == nil {
+				doors[id], gates[id] = &wire.Door{}, access.Gate{Mode: access.ModeLocked}
+			}
 		}
 	}
-	c.configure(doors, readers)
+	c.configure(doors, gates, readers)
 	return err
 }
 
 // Close secures every lock and stops the timers.
 func (c *Controller) Close() {
-	c.configure(nil, nil)
+	c.configure(nil, nil, nil)
 	c.alarms.Wait()
 }
 
-func (c *Controller) configure(doors map[access.ID]*wire.Door, readers map[access.ID]access.ID) {
+func (c *Controller) configure(doors map[access.ID]*wire.Door, gates map[access.ID]access.Gate, readers map[access.ID]access.ID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before, changed := c.readers, len(c.readers) != len(readers)
@@ -183,25 +192,11 @@ func (c *Controller) configure(doors map[access.ID]*wire.Door, readers map[acces
 		}
 		d.strike = cmp.Or(time.Duration(record.StrikeSeconds)*time.Second, defaultStrike)
 		d.hold = cmp.Or(time.Duration(record.HeldSeconds)*time.Second, defaultHeld)
-		if mode := knownMode(record.Mode); mode != d.mode {
-			if d.mode == "" && mode != access.ModeUnlocked && !d.fire {
-				c.cfg.Driver.SetLock(id, false) // A crash may have left it released.
-			}
-			d.mode, changed = mode, true
-			c.settle(d)
-		}
+		d.gate = gates[id]
 	}
-	if changed {
+	if c.applyModes(); changed {
 		c.cfg.Changed()
 	}
-}
-
-// knownMode takes a mode from a later release as locked, as [access.Decide] does.
-func knownMode(text string) access.DoorMode {
-	if mode := access.DoorMode(text); mode == access.ModeNormal || mode == access.ModeUnlocked {
-		return mode
-	}
-	return access.ModeLocked
 }
 
 // settle brings a door's lock and timer into line with its state.
@@ -282,16 +277,25 @@ func (c *Controller) PressExit(id access.ID) error {
 	return nil
 }
 
-// OpenRemotely opens a door for a command, or returns [ErrLocked].
-func (c *Controller) OpenRemotely(id, command access.ID) error {
-	var locked bool
-	if err := c.with(id, func(d *door) { locked = d.mode == access.ModeLocked && !d.fire }); err != nil {
+// OpenRemotely opens a door for a command, or returns [ErrLocked] or [ErrLockdown].
+func (c *Controller) OpenRemotely(open *wire.OpenDoor, command access.ID) error {
+	id := wire.ID(open.GetDoor())
+	var refusal error
+	err := c.with(id, func(d *door) {
+		switch {
+		case d.fire:
+		case d.mode == access.ModeLocked:
+			refusal = ErrLocked
+		case d.mode == access.ModeLockdown && !open.GetEmergency():
+			refusal = ErrLockdown
+		}
+	})
+	if err = cmp.Or(err, refusal); err != nil {
 		return err
 	}
-	if locked {
-		return ErrLocked
-	}
-	c.record(access.ActivityRemoteOpen, id, &wire.Event{Command: wire.IDBytes(command)})
+	c.record(access.ActivityRemoteOpen, id, &wire.Event{
+		Command: wire.IDBytes(command), User: wire.IDBytes(wire.ID(open.GetUser())), Right: wire.IDBytes(wire.ID(open.GetRight())),
+	})
 	return c.release(id)
 }
 

@@ -164,7 +164,7 @@ func TestModes(t *testing.T) {
 			r.apply(doorRecord(cabinetID, mode))
 			r.trace = nil
 			r.present(badge)
-			if err := r.OpenRemotely(doorID, uuid.New()); !errors.Is(err, ErrLocked) {
+			if err := r.OpenRemotely(&wire.OpenDoor{Door: doorID[:]}, uuid.New()); !errors.Is(err, ErrLocked) {
 				t.Errorf("OpenRemotely = %v", err)
 			}
 			check(t, r.PressExit(doorID))

@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"wardn/access"
@@ -23,6 +24,7 @@ import (
 	"wardn/hardware/door"
 	"wardn/hardware/firmware"
 	"wardn/hardware/store"
+	"wardn/hardware/uplink"
 )
 
 // The errors of a cabinet's inputs.
@@ -50,10 +52,15 @@ type Config struct {
 
 // Cabinet is a running simulated cabinet.
 type Cabinet struct {
-	cfg    Config
-	wiring *wiring
+	cfg         Config
+	wiring      *wiring
+	skewSeconds atomic.Int64
+
+	// power is held while the cabinet is switched on or off, and is taken before mu.
+	power  sync.Mutex
 	stop   context.CancelFunc
 	done   chan struct{}
+	closed bool
 
 	// mu is held to write while the program starts or stops.
 	mu sync.RWMutex
@@ -61,6 +68,7 @@ type Cabinet struct {
 	program             *cabinet.Cabinet
 	err                 error
 	unplugged, powerOff bool
+	impairment          uplink.Impairment
 
 	// alarming keeps changes of the fire alarm in order.
 	alarming sync.Mutex
@@ -74,7 +82,7 @@ type Cabinet struct {
 // a connection. ctx bounds only that: the cabinet runs until it is closed.
 func Start(ctx context.Context, cfg Config) (*Cabinet, error) {
 	c := &Cabinet{
-		cfg: cfg, done: make(chan struct{}), ready: make(chan struct{}),
+		cfg: cfg, ready: make(chan struct{}),
 		wiring: &wiring{
 			releases: map[access.ID]int{}, open: map[access.ID]bool{}, silent: map[access.ID]bool{},
 			burning: map[access.ID]bool{}, tampered: map[access.ID]bool{},
@@ -89,9 +97,15 @@ func Start(ctx context.Context, cfg Config) (*Cabinet, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	go c.run(ctx)
+	c.launch(context.WithoutCancel(ctx))
 	return c, nil
+}
+
+// launch runs the program that has booted.
+func (c *Cabinet) launch(ctx context.Context) {
+	ctx, c.stop = context.WithCancel(ctx)
+	c.done = make(chan struct{})
+	go c.run(ctx)
 }
 
 func enrol(ctx context.Context, cfg Config) error {
@@ -117,11 +131,12 @@ func (c *Cabinet) boot() error {
 	c.program, err = cabinet.Open(cabinet.Config{
 		Dir: c.cfg.Dir, ServerURL: c.cfg.ServerURL, BrokerURL: c.cfg.BrokerURL, Log: c.cfg.Log, Ready: c.setReady,
 		Board: cabinet.Board{
-			Driver: c.wiring, Firmware: state.Running().Version, Slots: slots, SystemTime: c.cfg.SystemTime, Reboots: true,
+			Driver: c.wiring, Firmware: state.Running().Version, Slots: slots, SystemTime: c.systemTime, Reboots: true,
 		},
 	})
 	if err == nil {
 		c.program.Link.SetUp(!c.unplugged)
+		c.program.Link.Impair(c.impairment)
 		c.program.Doors.SetFireAlarm(c.wiring.raised(c.wiring.burning))
 		for _, reader := range c.wiring.raised(c.wiring.tampered) {
 			_ = c.program.Doors.SetTampered(reader, true) // The reader may be gone.
@@ -255,24 +270,16 @@ func (c *Cabinet) Releases(door access.ID) int {
 func (c *Cabinet) SetUplink(up bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unplugged = !up; c.program != nil {
+	if c.unplugged = !up; c.program != nil && !c.powerOff {
 		c.program.Link.SetUp(up)
 	}
 }
 
-// PowerCut stops the cabinet with no farewell and nothing saved. The broker
-// sends its will. [Start] on the same folder brings the power back.
-func (c *Cabinet) PowerCut() {
-	c.SetUplink(false)
-	c.mu.Lock()
-	c.powerOff = true
-	c.mu.Unlock()
-	c.stop()
-	<-c.done
-}
-
 // Close stops the cabinet cleanly. It may be repeated, and may follow PowerCut.
 func (c *Cabinet) Close() error {
+	c.power.Lock()
+	defer c.power.Unlock()
+	c.closed = true
 	c.stop()
 	<-c.done
 	return c.err

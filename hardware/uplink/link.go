@@ -93,6 +93,8 @@ type Link struct {
 
 	wake                        chan struct{}
 	paused, changed, hasLetters atomic.Bool
+	// impairment is nil outside simulations.
+	impairment atomic.Pointer[Impairment]
 
 	// These belong to Run's goroutine.
 	follower   follower

@@ -28,6 +28,8 @@ type session struct {
 	*Link
 	id   uint64
 	conn *client.Conn
+	// The lanes are used only while the link is impaired.
+	outward, inward lane
 	// err is the first failure to send, which ends the session.
 	err error
 	// events is nil until the server has answered.
@@ -49,15 +51,23 @@ func (l *Link) connect(ctx context.Context) (answered bool, err error) {
 	s := &session{Link: l, id: rand.Uint64(), repeat: firstRepeat}
 	farewell := &wire.Up{Body: &wire.Up_Farewell{Farewell: &wire.Farewell{Session: s.id}}}
 	inbox, dialled, over := make(chan []byte, inboxSize), make(chan struct{}), make(chan struct{})
+	s.outward.over, s.inward.over = over, over
+	deliver := func(payload []byte) {
+		select {
+		case inbox <- payload:
+		case <-over:
+		}
+	}
 	receive := func(payload []byte) {
 		select {
 		case <-dialled:
 		default:
 			return // Waiting here could hold up the subscription's own answer.
 		}
-		select {
-		case inbox <- payload:
-		case <-over:
+		if impairment := l.impairment.Load(); impairment != nil {
+			s.inward.carry(impairment, func() { deliver(payload) })
+		} else {
+			deliver(payload)
 		}
 	}
 	if s.conn, err = l.cfg.Route.Dial(ctx, l.Identity(), wire.Encode(farewell), receive); err != nil {
@@ -74,7 +84,9 @@ func (l *Link) connect(ctx context.Context) (answered bool, err error) {
 	err = s.serve(ctx, inbox)
 	close(over)
 	if ctx.Err() != nil && !errors.Is(context.Cause(ctx), errCut) {
-		s.send(farewell)
+		if s.err == nil {
+			_ = s.conn.Send(wire.Encode(farewell)) // Unheard, it leaves the server to notice the silence.
+		}
 		s.conn.Close()
 	} else {
 		s.conn.Drop()
@@ -152,7 +164,10 @@ func (s *session) send(up *wire.Up) {
 	if s.err != nil {
 		return
 	}
-	if err := s.conn.Send(wire.Encode(up)); err != nil {
+	payload := wire.Encode(up)
+	if impairment := s.impairment.Load(); impairment != nil {
+		s.outward.carry(impairment, func() { _ = s.conn.Send(payload) }) // A failure is one more loss.
+	} else if err := s.conn.Send(payload); err != nil {
 		s.err = fmt.Errorf("send: %w", err)
 	}
 }

@@ -44,6 +44,32 @@ CREATE TABLE cabinets (
 CREATE INDEX ON cabinets (tenant_id, id);
 CREATE UNIQUE INDEX cabinet_name_taken ON cabinets (name) WHERE deleted_at IS NULL;
 
+CREATE TABLE schedules (
+    id          uuid PRIMARY KEY,
+    tenant_id   uuid NOT NULL,
+    zone_id     uuid NOT NULL,
+    name        text NOT NULL,
+    description text NOT NULL,
+    periods     json NOT NULL,
+    holidays    json NOT NULL,
+    created_at  timestamptz NOT NULL,
+    deleted_at  timestamptz,
+    UNIQUE (zone_id, id),
+    FOREIGN KEY (tenant_id, zone_id) REFERENCES zones (tenant_id, id) ON DELETE CASCADE
+);
+CREATE INDEX ON schedules (tenant_id, id);
+
+-- The last start or end of a zone's lockdown, with the revision that carried it.
+CREATE TABLE lockdowns (
+    id         uuid PRIMARY KEY,
+    tenant_id  uuid NOT NULL,
+    active     bool NOT NULL,
+    epoch      int8 NOT NULL,
+    number     int8 NOT NULL,
+    changed_at timestamptz NOT NULL,
+    FOREIGN KEY (tenant_id, id) REFERENCES zones (tenant_id, id) ON DELETE CASCADE
+);
+
 CREATE TABLE doors (
     id             uuid PRIMARY KEY,
     tenant_id      uuid NOT NULL,
@@ -54,11 +80,13 @@ CREATE TABLE doors (
     mode           text NOT NULL,
     strike_seconds int  NOT NULL,
     held_seconds   int  NOT NULL,
+    unlock_schedule_id uuid,
     created_at     timestamptz NOT NULL,
     deleted_at     timestamptz,
     UNIQUE (zone_id, id),
     FOREIGN KEY (tenant_id, zone_id) REFERENCES zones (tenant_id, id) ON DELETE CASCADE,
-    FOREIGN KEY (zone_id, cabinet_id) REFERENCES cabinets (zone_id, id) ON DELETE CASCADE
+    FOREIGN KEY (zone_id, cabinet_id) REFERENCES cabinets (zone_id, id) ON DELETE CASCADE,
+    FOREIGN KEY (zone_id, unlock_schedule_id) REFERENCES schedules (zone_id, id) ON DELETE CASCADE
 );
 CREATE INDEX ON doors (tenant_id, id);
 CREATE INDEX ON doors (cabinet_id, id);
@@ -70,6 +98,8 @@ CREATE TABLE readers (
     door_id    uuid NOT NULL,
     name       text NOT NULL,
     type       text NOT NULL,
+    direction  text NOT NULL DEFAULT '',
+    overstay   bool NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL,
     FOREIGN KEY (tenant_id, zone_id) REFERENCES zones (tenant_id, id) ON DELETE CASCADE,
     FOREIGN KEY (zone_id, door_id) REFERENCES doors (zone_id, id) ON DELETE CASCADE
@@ -213,6 +243,26 @@ CREATE TABLE users (
 );
 CREATE UNIQUE INDEX subject_id_taken ON users (external_subject_id, tenant_id) WHERE external_subject_id <> '';
 
+CREATE TABLE suspensions (
+    id         uuid PRIMARY KEY,
+    tenant_id  uuid NOT NULL,
+    created_at timestamptz NOT NULL,
+    FOREIGN KEY (tenant_id, id) REFERENCES users (tenant_id, id) ON DELETE CASCADE
+);
+CREATE INDEX ON suspensions (tenant_id, id);
+
+CREATE TABLE blocks (
+    id              uuid PRIMARY KEY,
+    tenant_id       uuid NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    credential_key  uuid NOT NULL,
+    shape           bytea,
+    credential_type text NOT NULL,
+    description     text NOT NULL,
+    created_at      timestamptz NOT NULL
+);
+CREATE INDEX ON blocks (tenant_id, id);
+CREATE INDEX ON blocks (credential_key, id);
+
 -- The ids of erased users and the lookup keys of their credentials, so that
 -- events that were still in an outbox are stored without them.
 CREATE TABLE erased (id uuid PRIMARY KEY, erased_at timestamptz NOT NULL);
@@ -232,6 +282,7 @@ CREATE TABLE rights (
     external_id     text COLLATE "C" NOT NULL,
     metadata        text NOT NULL,
     credentials     json NOT NULL,
+    generated       int8 NOT NULL DEFAULT 0,
     status          text NOT NULL,
     supersedes      uuid,
     superseded_by   uuid,
@@ -239,10 +290,13 @@ CREATE TABLE rights (
     live            bool NOT NULL,
     by_person       bool NOT NULL,
     hold            json,
+    revision        int8 NOT NULL DEFAULT 0,
+    changed_at      timestamptz NOT NULL DEFAULT now(),
     revoked_at      timestamptz,
     created_at      timestamptz NOT NULL,
     FOREIGN KEY (tenant_id, zone_id) REFERENCES zones (tenant_id, id) ON DELETE CASCADE,
     FOREIGN KEY (tenant_id, user_id) REFERENCES users (tenant_id, id) ON DELETE CASCADE,
+    FOREIGN KEY (zone_id, schedule_id) REFERENCES schedules (zone_id, id) ON DELETE CASCADE,
     FOREIGN KEY (zone_id, door_group_id) REFERENCES door_groups (zone_id, id) ON DELETE CASCADE
 );
 CREATE INDEX ON rights (tenant_id, live, id);
@@ -287,6 +341,8 @@ CREATE TABLE cabinet_states (
     firmware_version text NOT NULL DEFAULT '',
     events_lost      int8 NOT NULL DEFAULT 0,
     telemetry        json,
+    -- A person has said that the cabinet has no board, so that no right waits for it.
+    removed          bool NOT NULL DEFAULT false,
     -- The alert that already tells of this cabinet's absence.
     outage_id        uuid
 ) WITH (fillfactor = 50);
@@ -409,7 +465,8 @@ CREATE TABLE activity (
     kind             text NOT NULL,
     reason           text NOT NULL,
     credential_type  text NOT NULL,
-    credential_value text NOT NULL
+    credential_value text NOT NULL,
+    direction        text NOT NULL DEFAULT ''
 ) PARTITION BY RANGE (received_at);
 -- Each index costs ingest, so every filter is a merge over ranges of these four.
 CREATE INDEX ON activity (class, occurred_at, position);
@@ -417,6 +474,20 @@ CREATE INDEX ON activity (zone_id, class, occurred_at, position);
 CREATE INDEX ON activity (door_id, class, occurred_at, position);
 CREATE INDEX ON activity (coalesce(user_id, credential_key), class, occurred_at, position)
     WHERE coalesce(user_id, credential_key) IS NOT NULL;
+
+-- Each user's last passage into or out of a zone. Only passages with a direction
+-- write here, where an index on activity would cost every row.
+CREATE TABLE occupants (
+    id        uuid NOT NULL,
+    tenant_id uuid NOT NULL,
+    zone_id   uuid NOT NULL,
+    door_id   uuid NOT NULL,
+    right_id  uuid,
+    since     timestamptz NOT NULL,
+    inside    bool NOT NULL,
+    PRIMARY KEY (id, zone_id)
+);
+CREATE INDEX ON occupants (zone_id, inside, id);
 
 -- Positions are handed out under this row's lock, so they commit in order.
 CREATE TABLE feed_head (

@@ -40,8 +40,14 @@ const (
 	KindDoor   uint32 = 2
 	KindReader uint32 = 3
 	// KindWiring has a cabinet's id as its key, and its wiring in JSON as its value.
-	KindWiring uint32 = 4
+	KindWiring   uint32 = 4
+	KindSchedule uint32 = 5
+	// KindSuspension has a user's id as its key, and the byte 1 as its value.
+	KindSuspension uint32 = 6
 )
+
+// RestrictionSchedule is the kind of a [Restriction] whose value is a schedule's id.
+const RestrictionSchedule uint32 = 1
 
 // EventNote is the kind of an [Event] that goes to the technical journal.
 const EventNote = "note"

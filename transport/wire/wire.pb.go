@@ -618,7 +618,7 @@ func (x *Status) GetWiringFault() string {
 type DoorStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The mode in force: normal, unlocked or locked.
+	// The mode in force: normal, unlocked, locked or lockdown.
 	Mode string `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
 	// The door contact.
 	Open bool `protobuf:"varint,3,opt,name=open,proto3" json:"open,omitempty"`
@@ -1139,8 +1139,12 @@ type Right struct {
 	// for other credentials.
 	Shapes [][]byte `protobuf:"bytes,6,rep,name=shapes,proto3" json:"shapes,omitempty"`
 	// A grant opens only if all of these allow it, and so never with one that the
-	// cabinet does not understand. A denial denies whatever they say.
-	Restrictions  []*Restriction `protobuf:"bytes,7,rep,name=restrictions,proto3" json:"restrictions,omitempty"`
+	// cabinet does not understand. A denial with such a one always denies.
+	Restrictions []*Restriction `protobuf:"bytes,7,rep,name=restrictions,proto3" json:"restrictions,omitempty"`
+	// The grant passes a lockdown.
+	Emergency bool `protobuf:"varint,8,opt,name=emergency,proto3" json:"emergency,omitempty"`
+	// The denial is no right, but the block of a credential.
+	Block         bool `protobuf:"varint,9,opt,name=block,proto3" json:"block,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1224,12 +1228,27 @@ func (x *Right) GetRestrictions() []*Restriction {
 	return nil
 }
 
+func (x *Right) GetEmergency() bool {
+	if x != nil {
+		return x.Emergency
+	}
+	return false
+}
+
+func (x *Right) GetBlock() bool {
+	if x != nil {
+		return x.Block
+	}
+	return false
+}
+
 // Restriction narrows a right. Whatever a later release adds to narrow a right
 // must be a new kind, since a cabinet ignores a field that it does not know.
 type Restriction struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 limits the right to the schedule whose id is the value.
+	Kind          uint32 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Value         []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1282,15 +1301,17 @@ func (x *Restriction) GetValue() []byte {
 type Door struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cabinet []byte                 `protobuf:"bytes,1,opt,name=cabinet,proto3" json:"cabinet,omitempty"`
-	// normal, unlocked or locked.
+	// normal, unlocked, locked or lockdown. Any other is taken as locked.
 	Mode   string   `protobuf:"bytes,2,opt,name=mode,proto3" json:"mode,omitempty"`
 	Groups [][]byte `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	// How long the lock is released for one passage.
 	StrikeSeconds uint32 `protobuf:"varint,4,opt,name=strike_seconds,json=strikeSeconds,proto3" json:"strike_seconds,omitempty"`
 	// How long the door may stay open before it counts as held.
-	HeldSeconds   uint32 `protobuf:"varint,5,opt,name=held_seconds,json=heldSeconds,proto3" json:"held_seconds,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HeldSeconds uint32 `protobuf:"varint,5,opt,name=held_seconds,json=heldSeconds,proto3" json:"held_seconds,omitempty"`
+	// The schedule during which mode normal is unlocked, on a trusted clock.
+	UnlockSchedule []byte `protobuf:"bytes,6,opt,name=unlock_schedule,json=unlockSchedule,proto3" json:"unlock_schedule,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Door) Reset() {
@@ -1358,10 +1379,21 @@ func (x *Door) GetHeldSeconds() uint32 {
 	return 0
 }
 
+func (x *Door) GetUnlockSchedule() []byte {
+	if x != nil {
+		return x.UnlockSchedule
+	}
+	return nil
+}
+
 // Reader is the value of a record of kind 3. Its key is the reader's id.
 type Reader struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Door          []byte                 `protobuf:"bytes,1,opt,name=door,proto3" json:"door,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Door  []byte                 `protobuf:"bytes,1,opt,name=door,proto3" json:"door,omitempty"`
+	// in, out, or empty.
+	Direction string `protobuf:"bytes,2,opt,name=direction,proto3" json:"direction,omitempty"`
+	// On the way out, a grant that has ended or is outside its schedule opens.
+	Overstay      bool `protobuf:"varint,3,opt,name=overstay,proto3" json:"overstay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1403,6 +1435,147 @@ func (x *Reader) GetDoor() []byte {
 	return nil
 }
 
+func (x *Reader) GetDirection() string {
+	if x != nil {
+		return x.Direction
+	}
+	return ""
+}
+
+func (x *Reader) GetOverstay() bool {
+	if x != nil {
+		return x.Overstay
+	}
+	return false
+}
+
+// Schedule is the value of a record of kind 5. Its key is the schedule's id.
+type Schedule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The IANA name of the zone's time zone.
+	Timezone string    `protobuf:"bytes,1,opt,name=timezone,proto3" json:"timezone,omitempty"`
+	Periods  []*Period `protobuf:"bytes,2,rep,name=periods,proto3" json:"periods,omitempty"`
+	// Local dates, in days since 1970-01-01.
+	Holidays      []int32 `protobuf:"varint,3,rep,packed,name=holidays,proto3" json:"holidays,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schedule) Reset() {
+	*x = Schedule{}
+	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schedule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schedule) ProtoMessage() {}
+
+func (x *Schedule) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
+func (*Schedule) Descriptor() ([]byte, []int) {
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Schedule) GetTimezone() string {
+	if x != nil {
+		return x.Timezone
+	}
+	return ""
+}
+
+func (x *Schedule) GetPeriods() []*Period {
+	if x != nil {
+		return x.Periods
+	}
+	return nil
+}
+
+func (x *Schedule) GetHolidays() []int32 {
+	if x != nil {
+		return x.Holidays
+	}
+	return nil
+}
+
+// Period is a span of the wall clock, in minutes after midnight. It includes
+// from and excludes to, which is on the next day if it is the smaller.
+type Period struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The days on which it begins: bit 0 is Monday and bit 6 Sunday. A holiday is
+	// bit 7, and no other.
+	Days          uint32 `protobuf:"varint,1,opt,name=days,proto3" json:"days,omitempty"`
+	From          uint32 `protobuf:"varint,2,opt,name=from,proto3" json:"from,omitempty"`
+	To            uint32 `protobuf:"varint,3,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Period) Reset() {
+	*x = Period{}
+	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Period) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Period) ProtoMessage() {}
+
+func (x *Period) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Period.ProtoReflect.Descriptor instead.
+func (*Period) Descriptor() ([]byte, []int) {
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Period) GetDays() uint32 {
+	if x != nil {
+		return x.Days
+	}
+	return 0
+}
+
+func (x *Period) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Period) GetTo() uint32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
 // EventBatch carries consecutive events of one stream. With no events it only
 // asks whether the server has everything before first.
 type EventBatch struct {
@@ -1420,7 +1593,7 @@ type EventBatch struct {
 
 func (x *EventBatch) Reset() {
 	*x = EventBatch{}
-	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	mi := &file_transport_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1605,7 @@ func (x *EventBatch) String() string {
 func (*EventBatch) ProtoMessage() {}
 
 func (x *EventBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	mi := &file_transport_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1618,7 @@ func (x *EventBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventBatch.ProtoReflect.Descriptor instead.
 func (*EventBatch) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *EventBatch) GetStream() []byte {
@@ -1489,7 +1662,7 @@ type EventAck struct {
 
 func (x *EventAck) Reset() {
 	*x = EventAck{}
-	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	mi := &file_transport_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1674,7 @@ func (x *EventAck) String() string {
 func (*EventAck) ProtoMessage() {}
 
 func (x *EventAck) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	mi := &file_transport_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1687,7 @@ func (x *EventAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventAck.ProtoReflect.Descriptor instead.
 func (*EventAck) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EventAck) GetStream() []byte {
@@ -1564,14 +1737,16 @@ type Event struct {
 	// For a note of an alarm, which may be over before any status can show it:
 	// fire_alarm with a door, or keypad_locked or reader_tampered with a door and
 	// a reader.
-	Alarm         string `protobuf:"bytes,14,opt,name=alarm,proto3" json:"alarm,omitempty"`
+	Alarm string `protobuf:"bytes,14,opt,name=alarm,proto3" json:"alarm,omitempty"`
+	// The direction of the reader, for kind access.
+	Direction     string `protobuf:"bytes,15,opt,name=direction,proto3" json:"direction,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_transport_wire_wire_proto_msgTypes[18]
+	mi := &file_transport_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1583,7 +1758,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[18]
+	mi := &file_transport_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1596,7 +1771,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Event) GetKind() string {
@@ -1697,6 +1872,13 @@ func (x *Event) GetAlarm() string {
 	return ""
 }
 
+func (x *Event) GetDirection() string {
+	if x != nil {
+		return x.Direction
+	}
+	return ""
+}
+
 // Command is run at most once, by the start that it names, before its deadline.
 type Command struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1719,7 +1901,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_transport_wire_wire_proto_msgTypes[19]
+	mi := &file_transport_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1913,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[19]
+	mi := &file_transport_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1926,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Command) GetId() []byte {
@@ -1885,15 +2067,20 @@ func (*Command_Reboot) isCommand_Action() {}
 func (*Command_Update) isCommand_Action() {}
 
 type OpenDoor struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Door          []byte                 `protobuf:"bytes,1,opt,name=door,proto3" json:"door,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Door  []byte                 `protobuf:"bytes,1,opt,name=door,proto3" json:"door,omitempty"`
+	// For whom the server has decided, and by which right. The event names both.
+	User  []byte `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Right []byte `protobuf:"bytes,3,opt,name=right,proto3" json:"right,omitempty"`
+	// That right passes a lockdown.
+	Emergency     bool `protobuf:"varint,4,opt,name=emergency,proto3" json:"emergency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenDoor) Reset() {
 	*x = OpenDoor{}
-	mi := &file_transport_wire_wire_proto_msgTypes[20]
+	mi := &file_transport_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2092,7 @@ func (x *OpenDoor) String() string {
 func (*OpenDoor) ProtoMessage() {}
 
 func (x *OpenDoor) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[20]
+	mi := &file_transport_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2105,7 @@ func (x *OpenDoor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDoor.ProtoReflect.Descriptor instead.
 func (*OpenDoor) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *OpenDoor) GetDoor() []byte {
@@ -1926,6 +2113,27 @@ func (x *OpenDoor) GetDoor() []byte {
 		return x.Door
 	}
 	return nil
+}
+
+func (x *OpenDoor) GetUser() []byte {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *OpenDoor) GetRight() []byte {
+	if x != nil {
+		return x.Right
+	}
+	return nil
+}
+
+func (x *OpenDoor) GetEmergency() bool {
+	if x != nil {
+		return x.Emergency
+	}
+	return false
 }
 
 type SetLogLevel struct {
@@ -1937,7 +2145,7 @@ type SetLogLevel struct {
 
 func (x *SetLogLevel) Reset() {
 	*x = SetLogLevel{}
-	mi := &file_transport_wire_wire_proto_msgTypes[21]
+	mi := &file_transport_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2157,7 @@ func (x *SetLogLevel) String() string {
 func (*SetLogLevel) ProtoMessage() {}
 
 func (x *SetLogLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[21]
+	mi := &file_transport_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1962,7 +2170,7 @@ func (x *SetLogLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLogLevel.ProtoReflect.Descriptor instead.
 func (*SetLogLevel) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SetLogLevel) GetLevel() string {
@@ -1982,7 +2190,7 @@ type SetDebug struct {
 
 func (x *SetDebug) Reset() {
 	*x = SetDebug{}
-	mi := &file_transport_wire_wire_proto_msgTypes[22]
+	mi := &file_transport_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1994,7 +2202,7 @@ func (x *SetDebug) String() string {
 func (*SetDebug) ProtoMessage() {}
 
 func (x *SetDebug) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[22]
+	mi := &file_transport_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2007,7 +2215,7 @@ func (x *SetDebug) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDebug.ProtoReflect.Descriptor instead.
 func (*SetDebug) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetDebug) GetSeconds() uint32 {
@@ -2026,7 +2234,7 @@ type Resync struct {
 
 func (x *Resync) Reset() {
 	*x = Resync{}
-	mi := &file_transport_wire_wire_proto_msgTypes[23]
+	mi := &file_transport_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2038,7 +2246,7 @@ func (x *Resync) String() string {
 func (*Resync) ProtoMessage() {}
 
 func (x *Resync) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[23]
+	mi := &file_transport_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2051,7 +2259,7 @@ func (x *Resync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resync.ProtoReflect.Descriptor instead.
 func (*Resync) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 type Restart struct {
@@ -2062,7 +2270,7 @@ type Restart struct {
 
 func (x *Restart) Reset() {
 	*x = Restart{}
-	mi := &file_transport_wire_wire_proto_msgTypes[24]
+	mi := &file_transport_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2074,7 +2282,7 @@ func (x *Restart) String() string {
 func (*Restart) ProtoMessage() {}
 
 func (x *Restart) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[24]
+	mi := &file_transport_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2087,7 +2295,7 @@ func (x *Restart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restart.ProtoReflect.Descriptor instead.
 func (*Restart) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 type Reboot struct {
@@ -2098,7 +2306,7 @@ type Reboot struct {
 
 func (x *Reboot) Reset() {
 	*x = Reboot{}
-	mi := &file_transport_wire_wire_proto_msgTypes[25]
+	mi := &file_transport_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2318,7 @@ func (x *Reboot) String() string {
 func (*Reboot) ProtoMessage() {}
 
 func (x *Reboot) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[25]
+	mi := &file_transport_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2331,7 @@ func (x *Reboot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reboot.ProtoReflect.Descriptor instead.
 func (*Reboot) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 // Update installs a firmware release.
@@ -2147,7 +2355,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_transport_wire_wire_proto_msgTypes[26]
+	mi := &file_transport_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2367,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[26]
+	mi := &file_transport_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2380,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Update) GetVersion() string {
@@ -2238,7 +2446,7 @@ type CommandResult struct {
 
 func (x *CommandResult) Reset() {
 	*x = CommandResult{}
-	mi := &file_transport_wire_wire_proto_msgTypes[27]
+	mi := &file_transport_wire_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2250,7 +2458,7 @@ func (x *CommandResult) String() string {
 func (*CommandResult) ProtoMessage() {}
 
 func (x *CommandResult) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[27]
+	mi := &file_transport_wire_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2263,7 +2471,7 @@ func (x *CommandResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandResult.ProtoReflect.Descriptor instead.
 func (*CommandResult) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CommandResult) GetId() []byte {
@@ -2299,7 +2507,7 @@ type DebugLine struct {
 
 func (x *DebugLine) Reset() {
 	*x = DebugLine{}
-	mi := &file_transport_wire_wire_proto_msgTypes[28]
+	mi := &file_transport_wire_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2519,7 @@ func (x *DebugLine) String() string {
 func (*DebugLine) ProtoMessage() {}
 
 func (x *DebugLine) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[28]
+	mi := &file_transport_wire_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2324,7 +2532,7 @@ func (x *DebugLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DebugLine.ProtoReflect.Descriptor instead.
 func (*DebugLine) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{28}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DebugLine) GetAt() int64 {
@@ -2440,7 +2648,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\arecords\x18\b \x03(\v2\x10.wardn.v1.RecordR\arecords\"9\n" +
 	"\aSyncAck\x12\x1a\n" +
 	"\btransfer\x18\x01 \x01(\x06R\btransfer\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\rR\x04next\"\xe1\x01\n" +
+	"\x04next\x18\x02 \x01(\rR\x04next\"\x95\x02\n" +
 	"\x05Right\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\fR\x04user\x12\x18\n" +
 	"\agranted\x18\x02 \x01(\bR\agranted\x12\x1d\n" +
@@ -2450,18 +2658,31 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\n" +
 	"door_group\x18\x05 \x01(\fR\tdoorGroup\x12\x16\n" +
 	"\x06shapes\x18\x06 \x03(\fR\x06shapes\x129\n" +
-	"\frestrictions\x18\a \x03(\v2\x15.wardn.v1.RestrictionR\frestrictions\"7\n" +
+	"\frestrictions\x18\a \x03(\v2\x15.wardn.v1.RestrictionR\frestrictions\x12\x1c\n" +
+	"\temergency\x18\b \x01(\bR\temergency\x12\x14\n" +
+	"\x05block\x18\t \x01(\bR\x05block\"7\n" +
 	"\vRestriction\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\x96\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xbf\x01\n" +
 	"\x04Door\x12\x18\n" +
 	"\acabinet\x18\x01 \x01(\fR\acabinet\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\tR\x04mode\x12\x16\n" +
 	"\x06groups\x18\x03 \x03(\fR\x06groups\x12%\n" +
 	"\x0estrike_seconds\x18\x04 \x01(\rR\rstrikeSeconds\x12!\n" +
-	"\fheld_seconds\x18\x05 \x01(\rR\vheldSeconds\"\x1c\n" +
+	"\fheld_seconds\x18\x05 \x01(\rR\vheldSeconds\x12'\n" +
+	"\x0funlock_schedule\x18\x06 \x01(\fR\x0eunlockSchedule\"V\n" +
 	"\x06Reader\x12\x12\n" +
-	"\x04door\x18\x01 \x01(\fR\x04door\"j\n" +
+	"\x04door\x18\x01 \x01(\fR\x04door\x12\x1c\n" +
+	"\tdirection\x18\x02 \x01(\tR\tdirection\x12\x1a\n" +
+	"\boverstay\x18\x03 \x01(\bR\boverstay\"n\n" +
+	"\bSchedule\x12\x1a\n" +
+	"\btimezone\x18\x01 \x01(\tR\btimezone\x12*\n" +
+	"\aperiods\x18\x02 \x03(\v2\x10.wardn.v1.PeriodR\aperiods\x12\x1a\n" +
+	"\bholidays\x18\x03 \x03(\x05R\bholidays\"@\n" +
+	"\x06Period\x12\x12\n" +
+	"\x04days\x18\x01 \x01(\rR\x04days\x12\x12\n" +
+	"\x04from\x18\x02 \x01(\rR\x04from\x12\x0e\n" +
+	"\x02to\x18\x03 \x01(\rR\x02to\"j\n" +
 	"\n" +
 	"EventBatch\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\fR\x06stream\x12\x14\n" +
@@ -2471,7 +2692,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\bEventAck\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\fR\x06stream\x12\x12\n" +
 	"\x04mark\x18\x02 \x01(\x04R\x04mark\x12\x10\n" +
-	"\x03gap\x18\x03 \x01(\bR\x03gap\"\xfd\x02\n" +
+	"\x03gap\x18\x03 \x01(\bR\x03gap\"\x9b\x03\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1f\n" +
 	"\voccurred_at\x18\x02 \x01(\x03R\n" +
@@ -2488,7 +2709,8 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\acommand\x18\v \x01(\fR\acommand\x12\x14\n" +
 	"\x05level\x18\f \x01(\tR\x05level\x12\x12\n" +
 	"\x04text\x18\r \x01(\tR\x04text\x12\x14\n" +
-	"\x05alarm\x18\x0e \x01(\tR\x05alarm\"\xa9\x03\n" +
+	"\x05alarm\x18\x0e \x01(\tR\x05alarm\x12\x1c\n" +
+	"\tdirection\x18\x0f \x01(\tR\tdirection\"\xa9\x03\n" +
 	"\aCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\fR\x04boot\x12\x1a\n" +
@@ -2501,9 +2723,12 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x06reboot\x18\t \x01(\v2\x10.wardn.v1.RebootH\x00R\x06reboot\x12*\n" +
 	"\x06update\x18\n" +
 	" \x01(\v2\x10.wardn.v1.UpdateH\x00R\x06updateB\b\n" +
-	"\x06action\"\x1e\n" +
+	"\x06action\"f\n" +
 	"\bOpenDoor\x12\x12\n" +
-	"\x04door\x18\x01 \x01(\fR\x04door\"#\n" +
+	"\x04door\x18\x01 \x01(\fR\x04door\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\fR\x04user\x12\x14\n" +
+	"\x05right\x18\x03 \x01(\fR\x05right\x12\x1c\n" +
+	"\temergency\x18\x04 \x01(\bR\temergency\"#\n" +
 	"\vSetLogLevel\x12\x14\n" +
 	"\x05level\x18\x01 \x01(\tR\x05level\"$\n" +
 	"\bSetDebug\x12\x18\n" +
@@ -2540,7 +2765,7 @@ func file_transport_wire_wire_proto_rawDescGZIP() []byte {
 	return file_transport_wire_wire_proto_rawDescData
 }
 
-var file_transport_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_transport_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_transport_wire_wire_proto_goTypes = []any{
 	(*Up)(nil),            // 0: wardn.v1.Up
 	(*Down)(nil),          // 1: wardn.v1.Down
@@ -2558,31 +2783,33 @@ var file_transport_wire_wire_proto_goTypes = []any{
 	(*Restriction)(nil),   // 13: wardn.v1.Restriction
 	(*Door)(nil),          // 14: wardn.v1.Door
 	(*Reader)(nil),        // 15: wardn.v1.Reader
-	(*EventBatch)(nil),    // 16: wardn.v1.EventBatch
-	(*EventAck)(nil),      // 17: wardn.v1.EventAck
-	(*Event)(nil),         // 18: wardn.v1.Event
-	(*Command)(nil),       // 19: wardn.v1.Command
-	(*OpenDoor)(nil),      // 20: wardn.v1.OpenDoor
-	(*SetLogLevel)(nil),   // 21: wardn.v1.SetLogLevel
-	(*SetDebug)(nil),      // 22: wardn.v1.SetDebug
-	(*Resync)(nil),        // 23: wardn.v1.Resync
-	(*Restart)(nil),       // 24: wardn.v1.Restart
-	(*Reboot)(nil),        // 25: wardn.v1.Reboot
-	(*Update)(nil),        // 26: wardn.v1.Update
-	(*CommandResult)(nil), // 27: wardn.v1.CommandResult
-	(*DebugLine)(nil),     // 28: wardn.v1.DebugLine
+	(*Schedule)(nil),      // 16: wardn.v1.Schedule
+	(*Period)(nil),        // 17: wardn.v1.Period
+	(*EventBatch)(nil),    // 18: wardn.v1.EventBatch
+	(*EventAck)(nil),      // 19: wardn.v1.EventAck
+	(*Event)(nil),         // 20: wardn.v1.Event
+	(*Command)(nil),       // 21: wardn.v1.Command
+	(*OpenDoor)(nil),      // 22: wardn.v1.OpenDoor
+	(*SetLogLevel)(nil),   // 23: wardn.v1.SetLogLevel
+	(*SetDebug)(nil),      // 24: wardn.v1.SetDebug
+	(*Resync)(nil),        // 25: wardn.v1.Resync
+	(*Restart)(nil),       // 26: wardn.v1.Restart
+	(*Reboot)(nil),        // 27: wardn.v1.Reboot
+	(*Update)(nil),        // 28: wardn.v1.Update
+	(*CommandResult)(nil), // 29: wardn.v1.CommandResult
+	(*DebugLine)(nil),     // 30: wardn.v1.DebugLine
 }
 var file_transport_wire_wire_proto_depIdxs = []int32{
 	3,  // 0: wardn.v1.Up.heartbeat:type_name -> wardn.v1.Heartbeat
-	16, // 1: wardn.v1.Up.events:type_name -> wardn.v1.EventBatch
+	18, // 1: wardn.v1.Up.events:type_name -> wardn.v1.EventBatch
 	11, // 2: wardn.v1.Up.sync_ack:type_name -> wardn.v1.SyncAck
-	27, // 3: wardn.v1.Up.result:type_name -> wardn.v1.CommandResult
+	29, // 3: wardn.v1.Up.result:type_name -> wardn.v1.CommandResult
 	8,  // 4: wardn.v1.Up.farewell:type_name -> wardn.v1.Farewell
-	28, // 5: wardn.v1.Up.debug:type_name -> wardn.v1.DebugLine
+	30, // 5: wardn.v1.Up.debug:type_name -> wardn.v1.DebugLine
 	7,  // 6: wardn.v1.Down.pulse:type_name -> wardn.v1.Pulse
 	10, // 7: wardn.v1.Down.sync:type_name -> wardn.v1.Sync
-	17, // 8: wardn.v1.Down.event_ack:type_name -> wardn.v1.EventAck
-	19, // 9: wardn.v1.Down.command:type_name -> wardn.v1.Command
+	19, // 8: wardn.v1.Down.event_ack:type_name -> wardn.v1.EventAck
+	21, // 9: wardn.v1.Down.command:type_name -> wardn.v1.Command
 	2,  // 10: wardn.v1.Heartbeat.revision:type_name -> wardn.v1.Revision
 	4,  // 11: wardn.v1.Heartbeat.status:type_name -> wardn.v1.Status
 	5,  // 12: wardn.v1.Status.doors:type_name -> wardn.v1.DoorStatus
@@ -2591,18 +2818,19 @@ var file_transport_wire_wire_proto_depIdxs = []int32{
 	2,  // 15: wardn.v1.Sync.to:type_name -> wardn.v1.Revision
 	9,  // 16: wardn.v1.Sync.records:type_name -> wardn.v1.Record
 	13, // 17: wardn.v1.Right.restrictions:type_name -> wardn.v1.Restriction
-	20, // 18: wardn.v1.Command.open_door:type_name -> wardn.v1.OpenDoor
-	21, // 19: wardn.v1.Command.set_log_level:type_name -> wardn.v1.SetLogLevel
-	22, // 20: wardn.v1.Command.set_debug:type_name -> wardn.v1.SetDebug
-	23, // 21: wardn.v1.Command.resync:type_name -> wardn.v1.Resync
-	24, // 22: wardn.v1.Command.restart:type_name -> wardn.v1.Restart
-	25, // 23: wardn.v1.Command.reboot:type_name -> wardn.v1.Reboot
-	26, // 24: wardn.v1.Command.update:type_name -> wardn.v1.Update
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	17, // 18: wardn.v1.Schedule.periods:type_name -> wardn.v1.Period
+	22, // 19: wardn.v1.Command.open_door:type_name -> wardn.v1.OpenDoor
+	23, // 20: wardn.v1.Command.set_log_level:type_name -> wardn.v1.SetLogLevel
+	24, // 21: wardn.v1.Command.set_debug:type_name -> wardn.v1.SetDebug
+	25, // 22: wardn.v1.Command.resync:type_name -> wardn.v1.Resync
+	26, // 23: wardn.v1.Command.restart:type_name -> wardn.v1.Restart
+	27, // 24: wardn.v1.Command.reboot:type_name -> wardn.v1.Reboot
+	28, // 25: wardn.v1.Command.update:type_name -> wardn.v1.Update
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_transport_wire_wire_proto_init() }
@@ -2624,7 +2852,7 @@ func file_transport_wire_wire_proto_init() {
 		(*Down_EventAck)(nil),
 		(*Down_Command)(nil),
 	}
-	file_transport_wire_wire_proto_msgTypes[19].OneofWrappers = []any{
+	file_transport_wire_wire_proto_msgTypes[21].OneofWrappers = []any{
 		(*Command_OpenDoor)(nil),
 		(*Command_SetLogLevel)(nil),
 		(*Command_SetDebug)(nil),
@@ -2639,7 +2867,7 @@ func file_transport_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_wire_wire_proto_rawDesc), len(file_transport_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -57,7 +57,17 @@ func DeleteDoor(id access.ID) control.Change[control.Nothing] {
 
 // publishDoors puts some doors, as they now are, into their zone's state.
 func publishDoors(ctx context.Context, tx *control.Tx, zone access.ID, ids ...access.ID) error {
-	doors, err := persistence.Doors.All(ctx, tx.Tx, tx.Scope, persistence.WithIDs(ids))
+	lockdown, err := persistence.ZoneLockdown(ctx, tx.Tx, zone)
+	if err != nil {
+		return err
+	}
+	return putDoors(ctx, tx, zone, lockdown.Active, persistence.WithIDs(ids))
+}
+
+// putDoors tells of a lockdown in each door's mode, so that firmware which knows
+// no lockdown locks the door.
+func putDoors(ctx context.Context, tx *control.Tx, zone access.ID, lockdown bool, which persistence.Filter) error {
+	doors, err := persistence.Doors.All(ctx, tx.Tx, tx.Scope, which)
 	if err != nil {
 		return err
 	}
@@ -67,7 +77,13 @@ func publishDoors(ctx context.Context, tx *control.Tx, zone access.ID, ids ...ac
 	}
 	var records []access.Record
 	for _, door := range doors {
-		value := &wire.Door{Cabinet: door.Cabinet[:], Mode: string(door.Mode), StrikeSeconds: uint32(door.StrikeSeconds), HeldSeconds: uint32(door.HeldSeconds)}
+		if lockdown && door.Mode != access.ModeLocked {
+			door.Mode = access.ModeLockdown
+		}
+		value := &wire.Door{
+			Cabinet: door.Cabinet[:], Mode: string(door.Mode), StrikeSeconds: uint32(door.StrikeSeconds), HeldSeconds: uint32(door.HeldSeconds),
+			UnlockSchedule: wire.IDBytes(door.UnlockSchedule),
+		}
 		for _, group := range groups {
 			if slices.Contains(group.Doors, door.ID) {
 				value.Groups = append(value.Groups, group.ID[:])
@@ -83,9 +99,34 @@ func publishDoors(ctx context.Context, tx *control.Tx, zone access.ID, ids ...ac
 func CreateReader(reader access.Reader) control.Change[access.Reader] {
 	return control.On(persistence.Doors, reader.Door, func(_ context.Context, tx *control.Tx, door access.Door) (access.Reader, error) {
 		reader.Tenant, reader.Zone, reader.CreatedAt = door.Tenant, door.Zone, tx.Now
-		tx.PutRecords([]access.Record{control.NewRecord(door.Zone, wire.KindReader, reader.ID[:], wire.Encode(&wire.Reader{Door: door.ID[:]}))})
+		if err := publishReader(tx, reader); err != nil {
+			return reader, err
+		}
 		return control.Insert(tx, persistence.Readers, reader), nil
 	})
+}
+
+// EditReader changes a reader's labels or direction.
+func EditReader(id access.ID, edit func(*access.Reader)) control.Change[access.Reader] {
+	return control.On(persistence.Readers, id, func(_ context.Context, tx *control.Tx, reader access.Reader) (access.Reader, error) {
+		before := reader
+		if edit(&reader); reader.Direction != before.Direction || reader.Overstay != before.Overstay {
+			if err := publishReader(tx, reader); err != nil {
+				return reader, err
+			}
+		}
+		persistence.Readers.Update(tx.Tx, reader)
+		return reader, nil
+	})
+}
+
+func publishReader(tx *control.Tx, reader access.Reader) error {
+	if reader.Overstay && reader.Direction != access.DirectionOut {
+		return access.Invalid("allowOverstay", "can be true only for a reader whose direction is out")
+	}
+	value := &wire.Reader{Door: reader.Door[:], Direction: string(reader.Direction), Overstay: reader.Overstay}
+	tx.PutRecords([]access.Record{control.NewRecord(reader.Zone, wire.KindReader, reader.ID[:], wire.Encode(value))})
+	return nil
 }
 
 // DeleteReader removes a reader.

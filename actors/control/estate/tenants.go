@@ -1,9 +1,10 @@
-// Package estate holds the changes to tenants, zones and their hardware.
+// Package estate holds the changes to tenants, zones, their hardware and their rules.
 //
 // # Guarantees
 //
-// Whatever a cabinet needs to know of a door, a reader or a group enters its
-// zone's state in the transaction that changes it.
+// Whatever a cabinet needs to know of a door, a reader, a group, a schedule, a
+// lockdown, a block or a suspension enters its zone's state in the transaction
+// that changes it.
 package estate
 
 import (

@@ -12,36 +12,43 @@ import (
 
 // CreateZone adds a site.
 func CreateZone(zone access.Zone) control.Change[access.Zone] {
-	return control.On(persistence.Tenants, zone.Tenant, func(_ context.Context, tx *control.Tx, _ access.Tenant) (access.Zone, error) {
+	return control.On(persistence.Tenants, zone.Tenant, func(ctx context.Context, tx *control.Tx, _ access.Tenant) (access.Zone, error) {
 		if err := cmp.Or(control.RequireWholeTenant(tx.Scope, zone.Tenant), access.CheckTimezone("timezone", zone.Timezone)); err != nil {
 			return zone, err
 		}
 		zone.CreatedAt = tx.Now
 		control.Insert(tx, persistence.Zones, zone)
 		tx.OpenZone(zone.ID)
-		return zone, nil
+		return zone, inheritBars(ctx, tx, zone)
 	})
 }
 
 // EditZone changes a site's details.
 func EditZone(id access.ID, edit func(*access.Zone)) control.Change[access.Zone] {
-	return control.On(persistence.Zones, id, func(_ context.Context, tx *control.Tx, zone access.Zone) (access.Zone, error) {
+	return control.On(persistence.Zones, id, func(ctx context.Context, tx *control.Tx, zone access.Zone) (access.Zone, error) {
+		timezone := zone.Timezone
 		edit(&zone)
 		if err := access.CheckTimezone("timezone", zone.Timezone); err != nil {
 			return zone, err
 		}
 		persistence.Zones.Update(tx.Tx, zone)
-		return zone, nil
+		if zone.Timezone == timezone {
+			return zone, nil
+		}
+		schedules, err := persistence.Schedules.All(ctx, tx.Tx, tx.Scope, persistence.InZone(id))
+		publishSchedules(tx, zone, schedules...)
+		return zone, err
 	})
 }
 
-// DeleteZone removes a site that has no cabinet, door group or active right left.
+// DeleteZone removes a site that has no cabinet, door group, schedule or active right left.
 func DeleteZone(id access.ID) control.Change[control.Nothing] {
 	return control.On(persistence.Zones, id, func(ctx context.Context, tx *control.Tx, _ access.Zone) (control.Nothing, error) {
 		here := persistence.InZone(id)
 		err := cmp.Or(
 			refuseIfAny(ctx, tx, persistence.Cabinets, "zone_not_empty", "the zone still has devices", here),
 			refuseIfAny(ctx, tx, persistence.DoorGroups, "zone_not_empty", "the zone still has door groups", here),
+			refuseIfAny(ctx, tx, persistence.Schedules, "zone_not_empty", "the zone still has schedules", here),
 			refuseIfAny(ctx, tx, persistence.Rights, "zone_not_empty", "the zone still has active rights", here, persistence.ActiveAt(tx.Now)))
 		if err == nil {
 			persistence.Zones.Delete(tx.Tx, id)

@@ -1,13 +1,16 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
 
 	"wardn/access"
 	"wardn/actors/control"
+	"wardn/actors/control/checks"
 	"wardn/actors/mail"
 	"wardn/persistence"
 	"wardn/transport/wire"
@@ -32,26 +35,63 @@ type order struct {
 	deadline, proof time.Duration
 }
 
-// OpenDoor releases a door now.
-func OpenDoor(id access.ID) control.Change[access.Operation] {
+// OpenDoor releases a door on the caller's own authority.
+func OpenDoor(id access.ID) control.Change[access.Operation] { return OpenDoorFor(id, access.None) }
+
+// OpenDoorFor releases a door now: for a user if their rights allow it, or for
+// [access.None] on the caller's own authority.
+func OpenDoorFor(id, user access.ID) control.Change[access.Operation] {
 	var enrolment access.ID
 	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (access.Operation, error) {
-		if door.Mode == access.ModeLocked {
-			return access.Operation{}, errDoorLocked
+		open, err := allowOpen(ctx, tx.Tx, door, user, tx.Now)
+		if err != nil {
+			return access.Operation{}, err
 		}
 		return dispatch(ctx, tx, door.Cabinet, enrolment, order{
-			action: "open", deadline: openDeadline, command: &wire.Command{Action: &wire.Command_OpenDoor{OpenDoor: &wire.OpenDoor{Door: id[:]}}},
+			action: "open", deadline: openDeadline, command: &wire.Command{Action: &wire.Command_OpenDoor{OpenDoor: open}},
 		})
 	}).Before(func(ctx context.Context, env *control.Env, scope access.Scope) error {
 		door, err := persistence.Doors.Get(ctx, env.DB, scope, id)
-		if err == nil && door.Mode == access.ModeLocked {
-			err = errDoorLocked
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			enrolment, err = present(ctx, env, scope, door.Cabinet)
+		if enrolment, err = present(ctx, env, scope, door.Cabinet); err != nil {
+			// A refusal says more than that the cabinet is away.
+			_, refusal := allowOpen(ctx, env.DB, door, user, time.Now())
+			return cmp.Or(refusal, err)
 		}
-		return err
+		return nil
 	})
+}
+
+// allowOpen returns the command that opens a door, or the reason against it as a fault's code.
+func allowOpen(ctx context.Context, src persistence.Source, door access.Door, user access.ID, now time.Time) (*wire.OpenDoor, error) {
+	open := &wire.OpenDoor{Door: door.ID[:], User: wire.IDBytes(user)}
+	if user == access.None {
+		if door.Mode == access.ModeLocked {
+			return nil, errDoorLocked
+		}
+		lockdown, err := persistence.ZoneLockdown(ctx, src, door.Zone)
+		if lockdown.Active {
+			err = access.Conflict(string(access.ReasonLockdown), "the zone is in lockdown, and opens only for a user with an emergency right")
+		}
+		return open, err
+	}
+	tenant := access.KeyScope{Tenant: door.Tenant}
+	if _, err := persistence.Users.Get(ctx, src, tenant, user); err != nil {
+		return nil, err
+	}
+	rights, err := persistence.Rights.All(ctx, src, tenant, persistence.OfUser(user), persistence.InZone(door.Zone), persistence.StillHeld())
+	if err != nil {
+		return nil, err
+	}
+	decision, err := checks.User(ctx, src, door, rights, now)
+	if err == nil && !decision.Reason.Opens() {
+		err = access.Conflict(string(decision.Reason), "the door does not open for this user: %s", decision.Reason)
+	}
+	open.Right = wire.IDBytes(decision.Right)
+	open.Emergency = decision.Reason == access.ReasonGranted && slices.ContainsFunc(rights, func(r access.Right) bool { return r.ID == decision.Right && r.Emergency })
+	return open, err
 }
 
 var errDoorLocked = access.Conflict("door_locked", "the door's mode is locked; change the mode to open it")

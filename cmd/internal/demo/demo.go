@@ -191,6 +191,8 @@ func (c explained) Present(reader access.ID, credential access.Credential) (acce
 	return decision, explain(err)
 }
 
+func (c explained) PowerOn() error { return explain(c.Cabinet.PowerOn()) }
+
 func (c explained) PressExit(door access.ID) error { return explain(c.Cabinet.PressExit(door)) }
 
 func (c explained) SetContact(door access.ID, open bool) error {
@@ -208,7 +210,7 @@ func explain(err error) error {
 	case errors.Is(err, sim.ErrReaderSilent):
 		return access.Conflict("reader_silent", "the reader has been silenced")
 	case errors.Is(err, sim.ErrStopped):
-		return access.NewFault(access.FaultUnavailable, "cabinet_offline", "the cabinet is restarting")
+		return access.NewFault(access.FaultUnavailable, "cabinet_offline", "the cabinet has no power")
 	}
 	return err
 }

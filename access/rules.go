@@ -1,0 +1,54 @@
+package access
+
+import "time"
+
+// Lockdown is the last time that a zone's lockdown began or ended.
+type Lockdown struct {
+	Zone, Tenant ID
+	Active       bool
+	// Epoch and Number are the revision that told the zone's cabinets.
+	Epoch, Number int64
+	ChangedAt     time.Time
+}
+
+// ConfirmedBy reports whether a cabinet has confirmed the change. One whose
+// state is not in the zone's log, as after a restore, has not.
+func (l Lockdown) ConfirmedBy(cabinet CabinetState) bool {
+	return cabinet.InSync() ||
+		cabinet.Confirmed.Before(cabinet.Wanted) && !cabinet.Confirmed.Before(Revision{Epoch: uint32(l.Epoch), Number: uint64(l.Number)})
+}
+
+// Block bars a credential in every zone of a tenant. It holds no value.
+type Block struct {
+	ID, Tenant ID
+	// Key is the credential's [LookupKey].
+	Key               ID
+	Shape             []byte
+	Type, Description string
+	CreatedAt         time.Time
+}
+
+// Suspension keeps a user's grants from opening anything.
+type Suspension struct {
+	User, Tenant ID
+	CreatedAt    time.Time
+}
+
+// Direction is which way a reader lets people through. It is empty for a reader
+// that is not on the edge of its zone.
+type Direction string
+
+// The directions.
+const (
+	DirectionIn  Direction = "in"
+	DirectionOut Direction = "out"
+)
+
+// Occupant is a user whose last passage with a [Direction] went into a zone.
+type Occupant struct {
+	User, Tenant, Zone, Door, Right ID
+	Since                           time.Time
+}
+
+// Moves reports whether the row takes a known user into or out of its zone.
+func (a *Activity) Moves() bool { return a.Direction != "" && a.User != None && a.Reason.Opens() }
