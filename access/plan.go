@@ -21,6 +21,10 @@ const (
 	Revoke
 	// Reinstate lifts the target's [Hold], and restores it if a person revoked it.
 	Reinstate
+	// Cancel revokes the right of the booking that the terms name.
+	Cancel
+	// Register asks only for the wish's Holder to exist.
+	Register
 )
 
 // Wish is one requested change to rights.
@@ -35,6 +39,12 @@ type Wish struct {
 	Terms Terms
 	// Target is the revision that the other verbs act on.
 	Target *Right
+	// Holder, if set, stands for Terms.User: the user who has its external subject id, or else a new one.
+	Holder *User
+	// AsOf, if set, is when the wish was true. A booking that has changed since is left alone.
+	AsOf time.Time
+	// SparePINs are what [Wish.DrawPINs] has drawn.
+	SparePINs []Credential
 }
 
 // Reference is a zone, user or door group, with what it belongs to: a tenant,
@@ -66,14 +76,17 @@ type Existing struct {
 	Heads map[Booking]*Right
 	// PINs holds the live grants that carry each PIN.
 	PINs map[PINKey][]Entry
+	// Followers says where each zone's log and cabinets stand.
+	Followers map[ID]Followers
 }
 
 // Fate is what becomes of one wish.
 type Fate struct {
 	Right Right
 	// Created is whether Right is a new revision.
-	Created bool
-	Err     error
+	Created  bool
+	Delivery Delivery
+	Err      error
 }
 
 // Outcome is what [Plan] found must be written.
@@ -96,6 +109,7 @@ func Plan(existing Existing, wishes []Wish, now time.Time) Outcome {
 		right, err := p.fulfil(wish)
 		if p.Fates[i].Err = err; err == nil {
 			p.Fates[i].Right, p.Fates[i].Created = *right, len(p.Added) > before
+			p.Fates[i].Delivery = p.Followers[right.Zone].Delivery(right.Revision)
 		}
 	}
 	return p.Outcome
@@ -121,6 +135,10 @@ func (p *planner) fulfil(w Wish) (*Right, error) {
 		return p.revoke(w), nil
 	case Reinstate:
 		return p.reinstate(w)
+	case Cancel:
+		return p.cancel(w)
+	case Register:
+		return &Right{Terms: w.Terms}, nil
 	default:
 		return p.provision(w)
 	}
@@ -132,6 +150,11 @@ func (p *planner) provision(w Wish) (*Right, error) {
 	}
 	booking, _ := w.Terms.Booking()
 	head := p.Heads[booking]
+	sent := w.Terms.Credentials
+	var err error
+	if w.Terms, err = p.generate(w, head); err != nil {
+		return nil, err
+	}
 	if head == nil {
 		return p.add(w, w.Terms, nil, nil)
 	}
@@ -143,10 +166,13 @@ func (p *planner) provision(w Wish) (*Right, error) {
 			return head, nil
 		}
 	}
+	if w.isStale(head) {
+		return nil, ErrChangedLater
+	}
 	terms, hold := w.Terms, (*Hold)(nil)
 	if held := head.Hold; held != nil {
-		wanted := w.HashKey.Tokens(terms.Credentials)
-		reusesRemoved := len(except(wanted, held.Removed)) < len(wanted)
+		wanted := w.HashKey.Tokens(sent)
+		reusesRemoved := len(except(w.HashKey.Tokens(terms.Credentials), held.Removed)) < len(wanted)
 		// A person who sends what the booking system did means to go back to it.
 		resent := sameTokens(wanted, held.Sent) && (!w.ByPerson || head.Status != RightActive || reusesRemoved)
 		unchanged := resent && slices.Equal(held.SentTerms, terms.essence().digest()) || held.Sent != nil && head.says(terms)
@@ -160,7 +186,7 @@ func (p *planner) provision(w Wish) (*Right, error) {
 		case resent && head.Status == RightActive && terms.User == head.User:
 			// A stay that is extended keeps the badge that a person added to it.
 			hold = &Hold{SentTerms: terms.essence().digest(), Sent: wanted, Removed: held.Removed}
-			terms.Credentials = head.Credentials
+			terms.Credentials, terms.Generated = head.Credentials, head.Generated
 		default:
 			hold = held.removalsOnly()
 		}
@@ -169,6 +195,32 @@ func (p *planner) provision(w Wish) (*Right, error) {
 		hold = overrule(w.HashKey, head, terms.Credentials)
 	}
 	return p.add(w, terms, head, hold)
+}
+
+// ErrChangedLater is the fate of a wish that is older than its booking's last change.
+var ErrChangedLater = Conflict("changed_later", "the booking was made, changed or cancelled after asOf, and was left as it is")
+
+func (w Wish) isStale(head *Right) bool { return !w.AsOf.IsZero() && head.ChangedAt.After(w.AsOf) }
+
+// moment is the instant that a wish speaks for.
+func (p *planner) moment(w Wish) time.Time {
+	if w.AsOf.IsZero() {
+		return p.now
+	}
+	return w.AsOf
+}
+
+func (p *planner) cancel(w Wish) (*Right, error) {
+	booking, _ := w.Terms.Booking()
+	switch w.Target = p.Heads[booking]; {
+	case !p.Zones[Reference{w.Tenant, booking.Zone}]:
+		return nil, NotFound("zone", booking.Zone)
+	case w.Target == nil:
+		return nil, booking.NotFound()
+	case w.isStale(w.Target):
+		return nil, ErrChangedLater
+	}
+	return p.revoke(w), nil
 }
 
 // says reports whether the right has the same content as the terms.
@@ -182,7 +234,12 @@ func (p *planner) replaceCredentials(w Wish) (*Right, error) {
 		return nil, Conflict("already_"+string(old.Status), "right %s is already %s", old.ID, old.Status)
 	}
 	terms, hold := old.Terms, old.Hold.removalsOnly()
-	terms.Credentials = w.Terms.Credentials
+	terms.Credentials, terms.Generated = w.Terms.Credentials, w.Terms.Generated
+	w.Terms = terms
+	terms, err := p.generate(w, nil)
+	if err != nil {
+		return nil, err
+	}
 	if w.ByPerson {
 		hold = overrule(w.HashKey, old, terms.Credentials)
 	} else if wanted := w.HashKey.Tokens(terms.Credentials); hold != nil && len(except(wanted, hold.Removed)) < len(wanted) {
@@ -195,7 +252,7 @@ func (p *planner) revoke(w Wish) *Right {
 	right := w.Target
 	if right.Status == RightActive {
 		p.alter(right)
-		right.Status, right.RevokedAt, right.ByPerson = RightRevoked, &p.now, w.ByPerson
+		right.Status, right.RevokedAt, right.ChangedAt, right.ByPerson = RightRevoked, &p.now, p.moment(w), w.ByPerson
 		if !w.ByPerson {
 			right.Hold = right.Hold.removalsOnly()
 		}
@@ -232,7 +289,7 @@ func overrule(key HashKey, old *Right, credentials []Credential) *Hold {
 		return nil
 	}
 	had := key.Tokens(old.Credentials)
-	hold := Hold{SentTerms: old.essence().digest(), Sent: had}
+	hold := Hold{SentTerms: old.essence().digest(), Sent: key.Tokens(old.asSent())}
 	if before := old.Hold; before != nil {
 		had = append(except(before.Removed, had), had...)
 		if before.Sent != nil {
@@ -272,7 +329,7 @@ func (p *planner) add(w Wish, terms Terms, previous *Right, hold *Hold) (*Right,
 
 	right := &Right{
 		ID: w.ID, Tenant: w.Tenant, Terms: terms, Status: RightActive, Generation: 1,
-		Live: true, ByPerson: w.ByPerson, Hold: hold, CreatedAt: p.now,
+		Live: true, ByPerson: w.ByPerson, Hold: hold, Revision: p.Followers[terms.Zone].Head + 1, ChangedAt: p.moment(w), CreatedAt: p.now,
 	}
 	if previous != nil {
 		right.Generation = previous.Generation + 1
@@ -323,7 +380,7 @@ func (p *planner) alter(right *Right) {
 
 func (p *planner) withdraw(right *Right) {
 	if right.Live && !p.added[right.ID] {
-		p.Withdrawn = append(p.Withdrawn, right)
+		p.Withdrawn, right.Revision = append(p.Withdrawn, right), p.Followers[right.Zone].Head+1
 	}
 	right.Live = false
 }

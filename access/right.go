@@ -26,11 +26,13 @@ type Terms struct {
 	// Metadata is JSON in one canonical spelling, or empty.
 	Metadata    string
 	Credentials []Credential
+	// Generated has a bit for each credential whose value is wardn's to choose.
+	Generated int64
 }
 
 // Check returns a [Fault] that lists everything wrong with the terms.
 func (t Terms) Check() error {
-	faults := FieldsOf("", CheckCredentials(t.Credentials))
+	faults := FieldsOf("", t.CheckCredentials())
 	if !t.To.After(t.From) {
 		faults = append(faults, FieldFault{"validTo", "must be after validFrom"})
 	}
@@ -43,14 +45,19 @@ func (t Terms) Check() error {
 	return InvalidFields(faults)
 }
 
-// CheckCredentials returns a [Fault] if they cannot be the credentials of a right.
-func CheckCredentials(credentials []Credential) error {
+// CheckCredentials returns a [Fault] if the credentials cannot be those of a right.
+func (t Terms) CheckCredentials() error {
+	credentials := t.Credentials
 	if len(credentials) == 0 || len(credentials) > MaxCredentials {
 		return Invalid("credentials", "must hold from 1 to %d credentials", MaxCredentials)
 	}
 	var faults []FieldFault
 	for i, c := range credentials {
-		if err := c.Check(); err != nil {
+		err := c.Check()
+		if t.generates(i) && !c.canBeGenerated() {
+			err = Invalid("generate", "is only for the types pin and qrCode")
+		}
+		if err != nil {
 			faults = append(faults, FieldsOf(fmt.Sprintf("credentials[%d].", i), err)...)
 		}
 	}
@@ -97,7 +104,11 @@ type Right struct {
 	Live     bool
 	ByPerson bool
 	// Hold is set only on the latest revision of a booking.
-	Hold      *Hold
+	Hold *Hold
+	// Revision is the one of its zone's log that last told the cabinets of it.
+	Revision int64
+	// ChangedAt is the moment that its last change speaks for: a batch's is earlier than its commit.
+	ChangedAt time.Time
 	RevokedAt *time.Time
 	CreatedAt time.Time
 }
@@ -106,6 +117,11 @@ type Right struct {
 type Booking struct {
 	Zone       ID
 	ExternalID string
+}
+
+// NotFound says that there is no such booking.
+func (b Booking) NotFound() error {
+	return NewFault(FaultNotFound, "not_found", "no booking with this externalId in zone %s", b.Zone)
 }
 
 // Booking returns the booking of the terms. Without an external id there is none.

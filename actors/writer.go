@@ -64,7 +64,7 @@ func (w *writer) Receive(ctx actor.Context) {
 		w.events = append(w.events, msg)
 	case *report:
 		w.reports.add(msg)
-		if w.saveBy(now.Add(routineDelay)); msg.news {
+		if w.saveBy(now.Add(routineDelay)); msg.news || w.s.env.Awaiting.Load() > 0 {
 			w.saveBy(now.Add(newsDelay))
 		}
 	case persistence.Progress:

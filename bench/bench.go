@@ -33,7 +33,7 @@ type Load struct {
 	Ramp     time.Duration `help:"Climb to the fixed rate over this time, before measuring."`
 	Rounds   int           `default:"3" help:"Rounds to take the median of."`
 	Tenants  int           `default:"50" help:"Tenants to spread the cabinets over."`
-	Cabinets int           `placeholder:"N" help:"Cabinets to connect (default: 1000, and 200 for provision)."`
+	Cabinets int           `placeholder:"N" help:"Cabinets to connect (default: 1000, 200 for provision and 20 for bulk)."`
 	Shard    Shard         `default:"1/1" placeholder:"I/N" help:"Take this share of the tenants, cabinets and rate, as one of N generators."`
 }
 

@@ -44,10 +44,14 @@ func (r *request) parse(in any) error {
 		}
 	}
 	var body map[string]any
-	if !r.route.upload {
-		if body, err = r.s.schemas.parseBody(r.route.bodySchema, r.body); err != nil {
-			return err
-		}
+	switch {
+	case r.route.many:
+		body, err = r.s.schemas.parseEnvelope(r.route.bodySchema, r.body)
+	case !r.route.upload:
+		body, err = r.s.schemas.parseBody(r.route.bodySchema, r.body)
+	}
+	if err != nil {
+		return err
 	}
 	for _, name := range r.route.selectors {
 		if value, given := body[name]; given && value == nil {
@@ -111,6 +115,21 @@ func (s *schemas) parseBody(schema *huma.Schema, text []byte) (map[string]any, e
 	return body, s.validate(schema, body, nil)
 }
 
+// parseEnvelope is parseBody with the items left out, so that a bad one fails alone.
+func (s *schemas) parseEnvelope(schema *huma.Schema, text []byte) (map[string]any, error) {
+	var envelope map[string]jsontext.Value
+	if err := json.Unmarshal(text, &envelope); err != nil {
+		if _, broken := errors.AsType[*jsontext.SyntacticError](err); broken && len(text) > 0 {
+			return nil, malformed(err)
+		}
+		return s.parseBody(schema, text[:min(len(text), maxBody)])
+	}
+	if envelope["items"].Kind() == '[' {
+		envelope["items"] = jsontext.Value("[]")
+	}
+	return s.parseBody(schema, encode(envelope))
+}
+
 // malformed names what is wrong with some JSON, and quotes none of it.
 func malformed(err error) error {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
@@ -142,7 +161,7 @@ func (s *schemas) validate(schema *huma.Schema, input map[string]any, faults []a
 	if nesting(input) > maxDepth {
 		return access.Invalid("body", "is nested deeper than the limit of %d", maxDepth)
 	}
-	faults = append(faults, inspect(input)...)
+	faults = slices.Concat(faults, inspect(input), lacking(schema, input))
 	var result huma.ValidateResult
 	huma.Validate(s.Registry, schema, huma.NewPathBuffer(make([]byte, 0, 64), 0), huma.ModeWriteToServer, input, &result)
 	for _, err := range result.Errors {
@@ -157,6 +176,20 @@ func (s *schemas) validate(schema *huma.Schema, input map[string]any, faults []a
 	}
 	slices.SortStableFunc(faults, func(a, b access.FieldFault) int { return strings.Compare(a.Field, b.Field) })
 	return access.InvalidFields(faults[:min(len(faults), maxFaults)])
+}
+
+// lacking finds the two fields of a right that are required unless another stands in for them.
+func lacking(schema *huma.Schema, input map[string]any) (faults []access.FieldFault) {
+	if schema.Properties["user"] != nil && input["user"] == nil && input["userId"] == nil {
+		faults = append(faults, access.FieldFault{Field: "userId", Message: "is required, unless user is given"})
+	}
+	credentials, _ := input["credentials"].([]any)
+	for i, item := range credentials[:min(len(credentials), access.MaxCredentials)] {
+		if c, ok := item.(map[string]any); ok && c["value"] == nil && c["generate"] != true {
+			faults = append(faults, access.FieldFault{Field: fmt.Sprintf("credentials[%d].value", i), Message: "is required"})
+		}
+	}
+	return faults
 }
 
 // inspect finds what no schema can say is wrong.

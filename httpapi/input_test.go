@@ -27,21 +27,25 @@ func FuzzBody(f *testing.F) {
 		if err == nil {
 			err = decode(text, &in)
 		}
-		terms := in.terms()
+		var wish access.Wish
 		if err == nil {
-			err = terms.Check()
+			wish, err = in.wish(access.Provision)
 		}
+		if err == nil {
+			err = wish.Check()
+		}
+		terms := wish.Terms
 		if err != nil {
 			if !access.IsFault(err, access.FaultInvalid) && !access.IsFault(err, access.FaultNotFound) {
 				t.Fatalf("%q gives %v, which is no fault", text, err)
 			}
 			return
 		}
-		if terms.User == access.None || terms.Zone == access.None || !access.IsText(terms.Metadata+terms.ExternalID+terms.SourceTimezone) {
+		if terms.User == access.None && wish.Holder == nil || terms.Zone == access.None || !access.IsText(terms.Metadata+terms.ExternalID+terms.SourceTimezone) {
 			t.Fatalf("%q is accepted as %+v", text, terms)
 		}
 		encode(showRight(access.Right{Terms: terms}))
-		if redact(body, nil); strings.Count(string(encode(body)), redacted) < len(terms.Credentials) {
+		if redact(body, nil); terms.Generated == 0 && strings.Count(string(encode(body)), redacted) < len(terms.Credentials) {
 			t.Fatalf("%s would be audited", encode(body))
 		}
 	})

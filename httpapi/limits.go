@@ -39,7 +39,11 @@ const (
 	accountReads
 	accountChanges
 	bulk
+	guessing
 )
+
+// checksAllowed keeps a caller from trying out PINs.
+const checksAllowed = 120
 
 // limiters count requests in windows, each of which opens with its first request.
 type limiters struct {
@@ -133,6 +137,8 @@ func (l *limiters) afterVerifying(r *request, err error) error {
 		return l.charge(accountReads, r.caller.ID, l.AccountReads, "account reads")
 	case accountChanges:
 		return l.charge(accountChanges, r.caller.ID, l.AccountChanges, "account changes")
+	case guessing:
+		return l.charge(guessing, r.caller.ID, checksAllowed, "access checks")
 	case bulk:
 		return l.charge(bulk, r.caller.ID, l.Bulk, "bulk calls")
 	default:

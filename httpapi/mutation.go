@@ -41,6 +41,19 @@ func change[In, Result, View any](line, summary string, status int, plan func(*r
 			Action: r.route.action(), Path: string(r.http.URI().PathOriginal()), Payload: r.auditPayload(), Address: r.address.String(), TraceID: r.traceID,
 		}
 
+		status := status
+		wait, err := r.wait()
+		if err != nil {
+			return err
+		}
+		if wait > 0 {
+			r.s.Env.Awaiting.Add(1)
+			defer r.s.Env.Awaiting.Add(-1)
+			if status == fasthttp.StatusNoContent {
+				status = fasthttp.StatusOK // There is a delivery to tell of.
+			}
+		}
+
 		var view any
 		reply, err := control.Submit(r.ctx, r.s.Env, call, planned, func(result Result) (sent, recorded access.Answer) {
 			view = show(result)
@@ -56,6 +69,9 @@ func change[In, Result, View any](line, summary string, status int, plan func(*r
 		}
 		if r.route.cuts {
 			r.s.sockets.recheck(r.ctx)
+		}
+		if wait > 0 {
+			reply.Body = r.awaitDelivery(reply.Body, wait)
 		}
 		r.send(reply.Answer)
 		return nil
@@ -78,7 +94,7 @@ func byIDs[Result any](plan func(parent, id access.ID) control.Change[Result]) f
 }
 
 func answerOf(status int, view any, keep bool) (sent, recorded access.Answer) {
-	if v, ok := view.(reused); ok && v.alreadyExisted() {
+	if v, ok := view.(reused); ok && status == fasthttp.StatusCreated && v.alreadyExisted() {
 		status = fasthttp.StatusOK
 	}
 	if sent.Status = status; status == fasthttp.StatusNoContent {

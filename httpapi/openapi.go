@@ -91,10 +91,12 @@ func problemResponses(types *schemas) map[string]*huma.Response {
 	return responses
 }
 
+// newResponse takes no media type, or several with spaces between them.
 func newResponse(description, media string, schema *huma.Schema) *huma.Response {
 	response := &huma.Response{Description: description, Headers: map[string]*huma.Param{"X-Trace-Id": textHeader("The id of the request's trace.")}}
-	if media != "" {
-		response.Content = map[string]*huma.MediaType{media: {Schema: schema}}
+	response.Content = map[string]*huma.MediaType{}
+	for _, one := range strings.Fields(media) {
+		response.Content[one] = &huma.MediaType{Schema: schema}
 	}
 	return response
 }
@@ -179,7 +181,7 @@ func (r *route) response(types *schemas, status int) *huma.Response {
 		return &huma.Response{Ref: "#/components/responses/" + problemName(status)}
 	}
 	response := newResponse(fasthttp.StatusMessage(status)+".", r.media, fileSchema)
-	if r.out != reflect.TypeFor[none]() {
+	if r.out != reflect.TypeFor[none]() && status != fasthttp.StatusNoContent {
 		response = newResponse(response.Description, "application/json", types.named(r.out))
 	}
 	if status == fasthttp.StatusCreated || status == fasthttp.StatusAccepted {

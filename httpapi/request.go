@@ -56,7 +56,7 @@ type request struct {
 func (s *Server) begin(http *fasthttp.RequestCtx, route *route) *request {
 	r := &request{s: s, http: http, route: route, address: s.clientAddress(http), scope: access.PersonScope{}}
 	timeout := requestTimeout
-	if route.upload {
+	if route.upload || route.many {
 		timeout = uploadTimeout
 	}
 	r.ctx, r.cancel = context.WithTimeout(context.Background(), timeout)
@@ -123,7 +123,7 @@ func (s *Server) clientAddress(http *fasthttp.RequestCtx) netip.Addr {
 // readBody reads the body, up to the route's limit.
 func (r *request) readBody() (err error) {
 	limit := maxBody
-	if r.route.upload {
+	if r.route.upload || r.route.many {
 		limit = maxUpload
 		_ = r.http.Conn().SetReadDeadline(time.Now().Add(uploadTimeout)) // A closed connection fails the read.
 	}

@@ -2,9 +2,12 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/skip2/go-qrcode"
 
 	"wardn/access"
 	"wardn/actors/control"
@@ -38,6 +41,7 @@ type accessRightView struct {
 	Supersedes     *access.ID         `json:"supersedes"`
 	SupersededBy   *access.ID         `json:"supersededBy"`
 	Overruled      bool               `json:"overruled" doc:"Whether a person has changed this booking in a way that provisioning cannot undo."`
+	Delivery       *deliveryView      `json:"delivery,omitzero" doc:"How far its last change has reached the cabinets. Exports leave it out."`
 	RevokedAt      *time.Time         `json:"revokedAt"`
 	CreatedAt      time.Time          `json:"createdAt"`
 	existed        bool
@@ -50,13 +54,13 @@ func showRight(r access.Right) accessRightView {
 	return accessRightView{
 		r.ID, r.Tenant, r.Zone, orNull(r.User), orNull(r.DoorGroup), orNull(r.Schedule), r.Granted, r.Emergency, r.From, r.To, orNull(r.SourceTimezone), orNull(r.ExternalID),
 		jsontext.Value(cmp.Or(r.Metadata, "null")), each(r.Credentials, func(c access.Credential) credential { return credential(c) }),
-		r.Status, orNull(r.Supersedes), orNull(r.SupersededBy), r.Hold != nil, r.RevokedAt, r.CreatedAt, false,
+		r.Status, orNull(r.Supersedes), orNull(r.SupersededBy), r.Hold != nil, nil, r.RevokedAt, r.CreatedAt, false,
 	}
 }
 
 func showFate(fate access.Fate) accessRightView {
 	view := showRight(fate.Right)
-	view.existed = !fate.Created
+	view.existed, view.Delivery = !fate.Created, showDelivery(fate.Delivery)
 	return view
 }
 
@@ -72,16 +76,53 @@ func listRights(r *request, q *rightQuery) (pageView[accessRightView], error) {
 	if q.ActiveOnly {
 		filters = append(filters, persistence.ActiveAt(time.Now()))
 	}
-	return list(r, persistence.Rights, q.Paging, showRight, filters...)
+	return paged(r, q.Paging, func(after [16]byte, limit int) ([]access.Fate, error) {
+		found, err := persistence.Rights.List(r.ctx, r.s.Env.DB, r.scope, persistence.Page{After: after, Limit: limit}, filters...)
+		if err != nil {
+			return nil, err
+		}
+		return rights.WithDelivery(r.ctx, r.s.Env, found...)
+	}, func(f *access.Fate) [16]byte { return f.Right.ID }, showFate)
+}
+
+func getRight(r *request, _ *none) (view accessRightView, err error) {
+	right, err := persistence.Rights.Get(r.ctx, r.s.Env.DB, r.scope, r.id("id"))
+	if err != nil {
+		return view, err
+	}
+	found, err := rights.WithDelivery(r.ctx, r.s.Env, right)
+	return showFate(found[0]), err
+}
+
+type newCredential struct {
+	Type     string  `json:"type" doc:"Free text, in any case. textRaw and numberRaw match byte for byte, and licensePlate and pin have rules of their own." example:"qrCode"`
+	Value    *string `json:"value,omitzero" doc:"Up to 1,024 bytes. Required, unless it is generated." example:"QR-VISIT-0042"`
+	Generate bool    `json:"generate,omitzero" doc:"For a pin or a qrCode, in place of a value: wardn draws one that is free in the zone. A replay or an extended stay keeps it."`
 }
 
 // CredentialSet is the credentials of a right.
 type CredentialSet struct {
-	Credentials []credential `json:"credentials" minItems:"1" maxItems:"32"`
+	Credentials []newCredential `json:"credentials" minItems:"1" maxItems:"32"`
+}
+
+func (in CredentialSet) addTo(terms access.Terms) (access.Terms, error) {
+	var faults []access.FieldFault
+	for i, c := range in.Credentials {
+		switch {
+		case c.Value == nil: // Validation has seen that it is to be generated.
+			terms = terms.Generating(c.Type)
+		case c.Generate:
+			faults = append(faults, access.FieldFault{Field: fmt.Sprintf("credentials[%d].value", i), Message: "may not be given beside generate"})
+		default:
+			terms.Credentials = append(terms.Credentials, access.Credential{Type: c.Type, Value: *c.Value})
+		}
+	}
+	return terms, access.InvalidFields(faults)
 }
 
 type newAccessRight struct {
-	UserID         access.ID      `json:"userId" example:"0f000000-0000-4000-8000-000000000001"`
+	UserID         access.ID      `json:"userId,omitzero" doc:"Required, unless user is given." example:"0f000000-0000-4000-8000-000000000001"`
+	User           *UserDetails   `json:"user,omitzero" doc:"In place of userId: the user who has this externalSubjectId, who is created if there is none."`
 	ZoneID         access.ID      `json:"zoneId"`
 	DoorGroupID    access.ID      `json:"doorGroupId,omitzero" doc:"Which doors the right reaches. Left out, every door of the zone. It may not be null."`
 	ScheduleID     access.ID      `json:"scheduleId,omitzero" doc:"When in the window the right holds. Left out, at any time. It may not be null."`
@@ -95,29 +136,84 @@ type newAccessRight struct {
 	CredentialSet
 }
 
-func (in *newAccessRight) terms() access.Terms {
+func (in *newAccessRight) wish(verb access.Verb) (wish access.Wish, err error) {
 	// One spelling, so that the order of its keys makes no new revision. Numbers
 	// stay as they are written, since a float would round them.
 	if in.Metadata.Format(jsontext.ReorderRawObjects(true)) != nil || in.Metadata.Kind() == 'n' {
 		in.Metadata = nil
 	}
-	return access.Terms{
+	wish.Verb = verb
+	if in.User != nil {
+		wish.Holder = &access.User{}
+		in.User.applyTo(wish.Holder)
+	}
+	wish.Terms, err = in.addTo(access.Terms{
 		Zone: in.ZoneID, User: in.UserID, DoorGroup: in.DoorGroupID, Schedule: in.ScheduleID, Emergency: in.Emergency, Granted: in.Granted == nil || *in.Granted,
 		Window: access.Window{From: in.ValidFrom, To: in.ValidTo}, SourceTimezone: in.SourceTimezone,
-		ExternalID: in.ExternalID, Metadata: string(in.Metadata), Credentials: each(in.Credentials, credential.domain),
+		ExternalID: in.ExternalID, Metadata: string(in.Metadata),
+	})
+	return wish, err
+}
+
+func wishing(verb access.Verb) func(*request, *newAccessRight) control.Change[access.Fate] {
+	return func(_ *request, in *newAccessRight) control.Change[access.Fate] {
+		wish, err := in.wish(verb)
+		if err != nil {
+			return control.Refuse[access.Fate](err)
+		}
+		return rights.Fulfil(wish)
 	}
 }
 
-func provision(_ *request, in *newAccessRight) control.Change[access.Fate] {
-	return rights.Provision(in.terms())
-}
-
-func createRight(_ *request, in *newAccessRight) control.Change[access.Fate] {
-	return rights.Create(in.terms())
-}
-
 func replaceCredentials(r *request, in *CredentialSet) control.Change[access.Fate] {
-	return rights.ReplaceCredentials(r.id("id"), each(in.Credentials, credential.domain))
+	credentials, err := in.addTo(access.Terms{})
+	if err != nil {
+		return control.Refuse[access.Fate](err)
+	}
+	return rights.ReplaceCredentials(r.id("id"), credentials)
+}
+
+func revokeRight(r *request, _ *Waiting) control.Change[access.Fate] {
+	return rights.Revoke(r.id("id"))
+}
+
+// BookingName is how a booking system knows a right.
+type BookingName struct {
+	ZoneID     access.ID `json:"zoneId"`
+	ExternalID string    `json:"externalId" minLength:"1" maxLength:"255" example:"booking-88213"`
+}
+
+func getBooking(r *request, q *BookingName) (view accessRightView, err error) {
+	right, err := persistence.Head(r.ctx, r.s.Env.DB, r.scope, access.Booking{Zone: q.ZoneID, ExternalID: q.ExternalID})
+	if err != nil {
+		return view, err
+	}
+	found, err := rights.WithDelivery(r.ctx, r.s.Env, right)
+	return showFate(found[0]), err
+}
+
+type cancellation struct {
+	BookingName
+	Waiting
+}
+
+func cancelBooking(_ *request, q *cancellation) control.Change[access.Fate] {
+	return rights.Cancel(access.Booking{Zone: q.ZoneID, ExternalID: q.ExternalID})
+}
+
+// qrScale is the pixels of one module, which a phone's screen can show whole.
+const qrScale = 10
+
+func getQRCode(r *request, _ *none) error {
+	right, err := persistence.Rights.Get(r.ctx, r.s.Env.DB, r.scope, r.id("id"))
+	i := slices.IndexFunc(right.Credentials, access.Credential.IsQRCode)
+	if i < 0 {
+		return cmp.Or(err, access.NewFault(access.FaultNotFound, "not_found", "right %s has no credential of the type qrCode", right.ID))
+	}
+	image, err := qrcode.Encode(right.Credentials[i].Value, qrcode.Medium, -qrScale)
+	r.http.SetContentType("image/png")
+	r.http.SetBody(image)
+	return err
 }
 
 type reinstatedView struct {
@@ -126,5 +222,5 @@ type reinstatedView struct {
 }
 
 func showReinstated(r rights.Reinstated) reinstatedView {
-	return reinstatedView{showAccepted(r.Operation), showRight(r.Right)}
+	return reinstatedView{showAccepted(r.Operation), showFate(r.Fate)}
 }

@@ -99,8 +99,9 @@ func doorRoutes() []*route {
 		change("PATCH /doors/{id} updateDoor", "Change a door's mode or settings", 200, patchDoor, itself).needs(access.MayAnything).
 			about("The change is stored, and reaches an offline cabinet when it is back. mode needs the scope `doors`, and the rest `install`."),
 		remove("DELETE /doors/{id} deleteDoor", "Delete a door and its readers", byID(estate.DeleteDoor)).needs(access.MayInstall),
-		change("POST /doors/{id}/actions/open openDoor", "Open a door now", 202, byID(fleet.OpenDoor), showAccepted).needs(access.MayOperate).
-			about("A locked door is 409 door_locked, and an offline cabinet 503 cabinet_offline. The command lapses after 5 seconds."),
+		change("POST /doors/{id}/actions/open openDoor", "Open a door now", 202, openDoor, showAccepted).needs(access.MayOperate).selectsBy("userId").
+			about("A locked door is 409 door_locked, and an offline cabinet 503 cabinet_offline. The command lapses after 5 seconds. "+
+				"A lockdown is 409 lockdown. With userId it opens only if that user's rights do, and a refusal is 409 with the reason as its code."),
 
 		read("/identification-devices listIdentificationDevices", "List readers", listReaders),
 		read("/identification-devices/{id} getIdentificationDevice", "Show a reader", getOne(db.Readers, showReader)),
@@ -234,21 +235,37 @@ func userRoutes() []*route {
 }
 
 func rightRoutes() []*route {
-	const provisioning = access.MayProvision
+	provisioning := func(r *route) *route { return r.needs(access.MayProvision).hides("description") }
+	const waited = " With wait, the answer is 200 with the right and its delivery."
 	return group("Rights",
-		change("POST /provisioning/access-rights provisionAccessRight", "Create or replace a booking's right", 201, provision, showFate).needs(provisioning).answers(200).
+		provisioning(change("POST /provisioning/access-rights provisionAccessRight", "Create or replace a booking's right", 201, wishing(access.Provision), showFate)).answers(200).canWait().
 			about("It is idempotent on zoneId and externalId: the same content answers 200 with the same right, and any difference supersedes it. "+
 				"Without externalId it always creates. 409 is credential_in_use for a PIN that another user holds, or revoked_by_operator."),
+		read("/provisioning/access-rights getBooking", "Show a booking's latest right", getBooking),
+		provisioning(change("DELETE /provisioning/access-rights cancelBooking", "Revoke a booking's right", 204, cancelBooking, showFate)).answers(200).canWait().revokes().
+			about("Repeating it changes nothing."+waited),
+		provisioning(change("POST /provisioning/batches createBatch", "Provision many rights", 202, createBatch, showBatchAccepted)).takesMany().
+			about("It takes up to 100,000 rights of one tenant, in 64 MiB. A bad item fails alone. The operation's id is the batch's."),
+		provisioning(change("POST /provisioning/reconciliations reconcile", "Make a zone's bookings match a full set", 202, reconcile, showBatchAccepted)).takesMany().
+			about("It is a batch that also revokes the active bookings with the prefix that the set leaves out. Revoking an unusually large share is 409 too_many_revocations."),
+		read("/provisioning/batches/{id} getBatch", "Show a batch's progress", getBatch).needs(access.MayAnything),
+		read("/provisioning/batches/{id}/results listBatchResults", "List what became of a batch's items", listBatchResults).needs(access.MayAnything),
+
 		read("/access-rights listAccessRights", "List rights", listRights),
-		read("/access-rights/{id} getAccessRight", "Show a right", getOne(db.Rights, showRight)),
-		change("POST /access-rights createAccessRight", "Create a right", 201, createRight, showFate).needs(provisioning).
+		read("/access-rights/{id} getAccessRight", "Show a right", getRight),
+		read("/access-rights/{id}/missing-devices listMissingDevices", "List the cabinets that have not confirmed a right", listMissingDevices).
+			about("For a right that is revoked or superseded, these are the cabinets where it may still open a door."),
+		stream("/access-rights/{id}/qr-code getQRCode", "Draw a right's first QR code", "image/png", getQRCode),
+		provisioning(change("POST /access-rights createAccessRight", "Create a right", 201, wishing(access.Create), showFate)).canWait().
 			about("An externalId that an active right of the zone has is 409 external_id_in_use."),
-		change("POST /access-rights/{id}/credentials replaceCredentials", "Supersede a right with new credentials", 201, replaceCredentials, showFate).needs(provisioning).revokes().
+		provisioning(change("POST /access-rights/{id}/credentials replaceCredentials", "Supersede a right with new credentials", 201, replaceCredentials, showFate)).canWait().revokes().
 			about("A right that is already superseded or revoked is 409."),
-		remove("DELETE /access-rights/{id} revokeAccessRight", "Revoke a right", byID(rights.Revoke)).needs(provisioning).revokes().
-			about("The id of any revision revokes the latest one. Repeating it is 204."),
-		change("POST /access-rights/{id}/actions/reinstate reinstateAccessRight", "Undo what a person did to a booking", 202, byID(rights.Reinstate), showReinstated).
-			needs(provisioning).only(persons).about("A right that a person revoked comes back as a new revision, and provisioning may use its removed credentials again."),
+		provisioning(change("DELETE /access-rights/{id} revokeAccessRight", "Revoke a right", 204, revokeRight, showFate)).answers(200).canWait().revokes().
+			about("The id of any revision revokes the latest one. Repeating it changes nothing."+waited),
+		provisioning(change("POST /access-rights/{id}/actions/reinstate reinstateAccessRight", "Undo what a person did to a booking", 202, byID(rights.Reinstate), showReinstated)).
+			only(persons).about("A right that a person revoked comes back as a new revision, and provisioning may use its removed credentials again."),
+		remove("DELETE /devices/{id}/board markBoardRemoved", "Say that a cabinet has no board", byID(rights.MarkBoardRemoved)).needs(access.MayInstall).only(persons).
+			about("No right waits for the cabinet then, until a board enrols. One with an enrolment in force is 409 device_enrolled."),
 	)
 }
 

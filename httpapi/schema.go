@@ -25,7 +25,11 @@ const schemaPrefix = "#/components/schemas/"
 //
 // A type whose name ends in "View" is an answer, in which a nil pointer is null.
 // In any type, a field that is marked omitzero is optional.
-type schemas struct{ huma.Registry }
+type schemas struct {
+	huma.Registry
+	// item is the schema of one item of a batch.
+	item *huma.Schema
+}
 
 type (
 	idSchema   string
@@ -54,7 +58,8 @@ func newSchemas() *schemas {
 	})
 	registry.RegisterTypeAlias(reflect.TypeFor[access.ID](), reflect.TypeFor[idSchema]())
 	registry.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[jsonSchema]())
-	return &schemas{registry}
+	registry.RegisterTypeAlias(reflect.TypeFor[batchItem](), reflect.TypeFor[newAccessRight]())
+	return &schemas{registry, registry.Schema(reflect.TypeFor[newAccessRight](), false, "")}
 }
 
 // inline returns the schema of a type without giving it a name.

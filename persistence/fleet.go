@@ -199,7 +199,7 @@ func (tx *Tx) Advance(p Progress) {
 		WHERE id = $1 AND (cabinet_id = $2) IS TRUE AND finished_at IS NULL`, p.Operation, p.Cabinet, p.Status, p.Reason, p.Detail)
 }
 
-// MarkOffline queues that a cabinet's board is no longer heard.
+// MarkOffline queues that a cabinet's board is no longer heard, so that nothing counts as confirmed by it.
 func (tx *Tx) MarkOffline(cabinet access.ID) {
-	tx.write("UPDATE cabinet_states SET online = false WHERE cabinet_id = $1", cabinet)
+	tx.write("UPDATE cabinet_states SET online = false, epoch = 0, number = 0, digest = 0 WHERE cabinet_id = $1", cabinet)
 }

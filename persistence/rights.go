@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -14,7 +15,7 @@ import (
 var Rights = newTable[access.Right](tableSpec{
 	name: "rights", noun: "access right", owner: ofZone, refine: overLiveness,
 	columns: "id, tenant_id, zone_id, user_id, door_group_id, schedule_id, granted, emergency, valid_from, valid_to, source_timezone, external_id, metadata, " +
-		"credentials::json, status, supersedes, superseded_by, generation, live, by_person, hold::json, revoked_at, created_at",
+		"credentials::json, generated, status, supersedes, superseded_by, generation, live, by_person, hold::json, revision, changed_at, revoked_at, created_at",
 })
 
 // UsingSchedule selects the rights that are limited to a schedule.
@@ -61,7 +62,7 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		if terms.ExternalID != "" {
 			bookingZones, externalIDs = append(bookingZones, terms.Zone), append(externalIDs, terms.ExternalID)
 		}
-		for _, pin := range wish.HashKey.PINs(terms.Zone, terms.Credentials) {
+		for _, pin := range wish.HashKey.PINs(terms.Zone, slices.Concat(terms.Credentials, wish.SparePINs)) {
 			pinZones, pinKeys = append(pinZones, pin.Zone), append(pinKeys, pin.Key[:])
 		}
 	}
@@ -73,8 +74,10 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		Schedules:  tx.expectReferences("schedules", "zone_id", schedules),
 		Heads:      map[access.Booking]*access.Right{},
 		PINs:       map[access.PINKey][]access.Entry{},
+		Followers:  map[access.ID]access.Followers{},
 	}
 	tx.expectPINs(existing.PINs, rightKind, pinZones, pinKeys)
+	tx.queued.Queue(followersSQL, zones).Query(readFollowers(existing.Followers))
 	if len(externalIDs) == 0 {
 		return existing, tx.Flush(ctx)
 	}
@@ -139,17 +142,20 @@ func (tx *Tx) SaveRights(added, altered []*access.Right) {
 		ids, successors := make([]access.ID, n), make([]access.ID, n)
 		statuses, holds, revoked := make([]string, n), make([][]byte, n), make([]*time.Time, n)
 		live, byPerson := make([]bool, n), make([]bool, n)
+		revisions, changed := make([]int64, n), make([]time.Time, n)
 		for i, r := range altered {
+			revisions[i], changed[i] = r.Revision, r.ChangedAt
 			ids[i], successors[i], statuses[i], revoked[i], live[i], byPerson[i] = r.ID, r.SupersededBy, string(r.Status), r.RevokedAt, r.Live, r.ByPerson
 			if r.Hold != nil {
 				holds[i] = encodeJSON(r.Hold)
 			}
 		}
 		tx.write(`
-			UPDATE rights r SET (superseded_by, status, revoked_at, live, by_person, hold) = (
-				SELECT ($2::uuid[])[i], ($3::text[])[i], ($4::timestamptz[])[i], ($5::bool[])[i], ($6::bool[])[i], ($7::json[])[i]
+			UPDATE rights r SET (superseded_by, status, revoked_at, live, by_person, hold, revision, changed_at) = (
+				SELECT ($2::uuid[])[i], ($3::text[])[i], ($4::timestamptz[])[i], ($5::bool[])[i], ($6::bool[])[i], ($7::json[])[i],
+					($8::int8[])[i], ($9::timestamptz[])[i]
 				FROM array_position($1, r.id) AS i)
-			WHERE r.id = ANY($1::uuid[])`, ids, successors, statuses, revoked, live, byPerson, holds)
+			WHERE r.id = ANY($1::uuid[])`, ids, successors, statuses, revoked, live, byPerson, holds, revisions, changed)
 	}
 	Rights.InsertAll(tx, added)
 }
@@ -180,4 +186,54 @@ func EndedBefore(instant time.Time) Filter {
 		s.and("live")
 		s.check("greatest(valid_to, created_at) < ?", instant)
 	}
+}
+
+// Booked is an active right, as far as reconciling needs to know it.
+type Booked struct {
+	ExternalID string
+	ChangedAt  time.Time
+}
+
+// BookedWithPrefix returns the bookings of a zone that begin so and are active at an instant.
+func BookedWithPrefix(ctx context.Context, src Source, scope access.Scope, zone access.ID, prefix string, at time.Time) ([]Booked, error) {
+	s := Rights.selection(scope, []Filter{InZone(zone), ActiveAt(at)})
+	s.check("external_id <> '' AND starts_with(external_id, ?)", prefix)
+	sql := s.sql("external_id, changed_at", "rights", "", 0)
+	return collect(ctx, src, pgx.RowToStructByPos[Booked], sql, s.args...)
+}
+
+// Subject names a user as another system does.
+type Subject struct {
+	Tenant access.ID
+	ID     string
+}
+
+// UsersBySubject returns the ids of those of the subjects that are users.
+func (tx *Tx) UsersBySubject(ctx context.Context, subjects []Subject) (map[Subject]access.ID, error) {
+	found := map[Subject]access.ID{}
+	if len(subjects) == 0 {
+		return found, nil
+	}
+	tenants, ids := make([]access.ID, len(subjects)), make([]string, len(subjects))
+	for i, subject := range subjects {
+		tenants[i], ids[i] = subject.Tenant, subject.ID
+	}
+	var subject Subject
+	var user access.ID
+	tx.expect(`
+		SELECT wanted.*, u.id FROM unnest($1::uuid[], $2::text[]) AS wanted(tenant, subject), LATERAL (
+			SELECT id FROM users WHERE external_subject_id = wanted.subject AND external_subject_id <> '' AND (tenant_id = wanted.tenant) IS TRUE LIMIT 1) u`,
+		[]any{tenants, ids}, []any{&subject.Tenant, &subject.ID, &user}, func() { found[subject] = user })
+	return found, tx.Flush(ctx)
+}
+
+// Head returns the latest revision of a booking in scope, or a fault that says there is none.
+func Head(ctx context.Context, src Source, scope access.Scope, booking access.Booking) (access.Right, error) {
+	s := Rights.selection(scope, []Filter{WithExternalID(booking.ExternalID), func(s *selection) { s.and("zone_id = ?", booking.Zone) }})
+	sql := s.sql(Rights.columns, "rights", "generation DESC", 1)
+	found, err := collect(ctx, src, pgx.RowToStructByPos[access.Right], sql, s.args...)
+	if len(found) == 0 {
+		return access.Right{}, cmp.Or(err, booking.NotFound())
+	}
+	return found[0], nil
 }

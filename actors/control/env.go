@@ -17,6 +17,7 @@ import (
 	"crypto/sha256"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
@@ -38,6 +39,9 @@ type Env struct {
 	Log       *slog.Logger
 	// Actors is set when the actor system starts.
 	Actors Actors
+
+	// Awaiting counts the requests that wait for a cabinet's confirmation.
+	Awaiting atomic.Int64
 
 	// running holds the idempotency keys of the requests under way.
 	running  sync.Map

@@ -35,6 +35,8 @@ type order struct {
 	body  rig.Object
 	// file sends some bytes as the body.
 	file bool
+	// content is a file to send as the body.
+	content string
 	// as is the credential, if it is not the role's.
 	as      *rig.Caller
 	refusal int
@@ -61,6 +63,9 @@ func (o order) call(op operation, as rig.Caller) call {
 	c.Request = rig.Request{As: *cmp.Or(o.as, &as), Method: op.method, Path: strings.TrimSuffix(path+"?"+o.query, "?"), Body: rig.Encode(o.body)}
 	if o.file {
 		c.Body, c.ContentType = bytes.Repeat([]byte{1}, fileBytes), "application/octet-stream"
+	}
+	if o.content != "" {
+		c.Body, c.ContentType = []byte(o.content), "application/octet-stream"
 	}
 	return c
 }

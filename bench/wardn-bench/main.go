@@ -23,6 +23,7 @@ type options struct {
 	Ingest    bench.Ingest    `cmd:"" help:"Events committed a second, beside a bare COPY, and the latency to their acknowledgement."`
 	Provision bench.Provision `cmd:"" help:"Rights committed a second, in one tenant and over many, beside plain SQL."`
 	Propagate bench.Propagate `cmd:"" help:"The time from sending a right to its cabinets' confirmation, by default at 200 a second."`
+	Bulk      bench.Bulk      `cmd:"" help:"A large batch and its resend, beside a bare COPY, with single revocations going on."`
 	Routes    routes.Scenario `cmd:"" help:"Every route, on a small estate and on one with 100 times the rows, and a good key during a flood."`
 	Decide    bench.Decide    `cmd:"" help:"One cabinet's decisions, memory and start, with a very large zone."`
 }

@@ -68,6 +68,7 @@ const small = " --cabinets 6 --tenants 2 --duration 400ms --rounds 1"
 func TestScenariosOnAServerOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	for command, names := range map[string][]string{
+		"bulk --rights 600":        {"rate", "ratio", "resendSeconds"},
 		"ingest --profile backlog": {"rate", "baselineRate", "ratio", "rssMiB", "processes.2.peakMiB"},
 		"provision --clients 4":    {"rate", "baselineRate", "ratio", "pipelinedRatio", "layouts.1.ratio"},
 	} {

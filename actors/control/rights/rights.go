@@ -12,16 +12,22 @@ import (
 
 // Provision creates or replaces the right of a booking. Without an external id
 // it always creates.
-func Provision(terms access.Terms) control.Change[access.Fate] { return wish(access.Provision, terms) }
+func Provision(terms access.Terms) control.Change[access.Fate] {
+	return Fulfil(access.Wish{Verb: access.Provision, Terms: terms})
+}
 
-// Create makes a right, and never replaces one.
-func Create(terms access.Terms) control.Change[access.Fate] { return wish(access.Create, terms) }
+// Cancel revokes the right of a booking.
+func Cancel(booking access.Booking) control.Change[access.Fate] {
+	return Fulfil(access.Wish{Verb: access.Cancel, Terms: access.Terms{Zone: booking.Zone, ExternalID: booking.ExternalID}})
+}
 
-func wish(verb access.Verb, terms access.Terms) control.Change[access.Fate] {
+// Fulfil is the change for a wish that names its zone.
+func Fulfil(wish access.Wish) control.Change[access.Fate] {
+	terms := wish.Terms
 	return control.Change[access.Fate]{
-		Wish: &access.Wish{Verb: verb, Terms: terms},
+		Wish: &wish,
 		Prepare: func(ctx context.Context, env *control.Env, scope access.Scope) (access.ID, error) {
-			if err := terms.Check(); err != nil {
+			if err := wish.Check(); err != nil {
 				return access.None, err
 			}
 			// The plan checks that the zone is the tenant's.
@@ -34,13 +40,13 @@ func wish(verb access.Verb, terms access.Terms) control.Change[access.Fate] {
 	}
 }
 
-// ReplaceCredentials supersedes a right with one that has other credentials.
-func ReplaceCredentials(id access.ID, credentials []access.Credential) control.Change[access.Fate] {
-	if err := access.CheckCredentials(credentials); err != nil {
+// ReplaceCredentials supersedes a right with one that has the credentials of some terms.
+func ReplaceCredentials(id access.ID, credentials access.Terms) control.Change[access.Fate] {
+	if err := credentials.CheckCredentials(); err != nil {
 		return control.Refuse[access.Fate](err)
 	}
 	return control.On(persistence.Rights, id, func(ctx context.Context, tx *control.Tx, right access.Right) (access.Fate, error) {
-		return fulfil(ctx, tx, access.Wish{Verb: access.ReplaceCredentials, Target: &right, Terms: access.Terms{Credentials: credentials}})
+		return fulfil(ctx, tx, access.Wish{Verb: access.ReplaceCredentials, Target: &right, Terms: credentials})
 	})
 }
 
@@ -53,7 +59,7 @@ func Revoke(id access.ID) control.Change[access.Fate] {
 
 // Reinstated is a right after [Reinstate], and the operation that records it.
 type Reinstated struct {
-	Right     access.Right
+	Fate      access.Fate
 	Operation access.Operation
 }
 
@@ -69,7 +75,7 @@ func Reinstate(id access.ID) control.Change[Reinstated] {
 			RequestedBy: tx.Caller.ID, Status: access.OperationSucceeded, FinishedAt: &tx.Now, CreatedAt: tx.Now,
 		}
 		persistence.Operations.Insert(tx.Tx, operation)
-		return Reinstated{fate.Right, operation}, nil
+		return Reinstated{fate, operation}, nil
 	})
 }
 

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -209,6 +210,7 @@ type order struct {
 	query  url.Values
 	schema *shape
 	body   obj
+	file   string
 }
 
 // order returns a request with only what the route requires, which an administrator may make.
@@ -278,7 +280,7 @@ func (o *order) url() string {
 
 // but returns a copy with a change.
 func (o *order) but(change func(*order)) *order {
-	changed := &order{o.endpoint, o.as, maps.Clone(o.ids), maps.Clone(o.query), o.schema, maps.Clone(o.body)}
+	changed := &order{o.endpoint, o.as, maps.Clone(o.ids), maps.Clone(o.query), o.schema, maps.Clone(o.body), o.file}
 	change(changed)
 	return changed
 }
@@ -290,7 +292,7 @@ func (o *order) send(headers ...string) *reply {
 		return as.do(o.method, o.url(), o.body)
 	}
 	for media := range o.RequestBody.Content {
-		return as.with("Content-Type", media).do(o.method, o.url(), "the content of a file")
+		return as.with("Content-Type", media).do(o.method, o.url(), cmp.Or(o.file, "the content of a file"))
 	}
 	return as.do(o.method, o.url(), nil)
 }

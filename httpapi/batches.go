@@ -1,0 +1,165 @@
+package httpapi
+
+import (
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/control/batches"
+	"wardn/persistence"
+)
+
+// batchItem is a [newAccessRight] that has not been checked yet.
+type batchItem struct{ text jsontext.Value }
+
+func (item *batchItem) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	text, err := dec.ReadValue()
+	item.text = text.Clone()
+	return err
+}
+
+// ManyRights is what a batch and a reconciliation share.
+type ManyRights struct {
+	Items  []batchItem `json:"items" maxItems:"100000"`
+	AsOf   time.Time   `json:"asOf,omitzero" doc:"When the items were read from your system: by default, now. A booking that changed later is skipped."`
+	DryRun bool        `json:"dryRun,omitzero" doc:"Give each item's outcome, and change nothing."`
+}
+
+// order checks each item as a single request is checked.
+func (in *ManyRights) order(r *request, action string) batches.Order {
+	r.input["items"] = len(in.Items) // The audit trail gets their number.
+	items := make([]batches.Item, len(in.Items))
+	if len(items) <= access.MaxBatchItems {
+		share := len(items)/runtime.GOMAXPROCS(0) + 1
+		var checking sync.WaitGroup
+		for first := 0; first < len(items); first += share {
+			checking.Go(func() {
+				for i := first; i < min(first+share, len(items)); i++ {
+					items[i] = r.s.schemas.parseItem(in.Items[i].text)
+				}
+			})
+		}
+		checking.Wait()
+	}
+	return batches.Order{Action: action, DryRun: in.DryRun, AsOf: in.AsOf, Items: items}
+}
+
+func (s *schemas) parseItem(text jsontext.Value) batches.Item {
+	var in newAccessRight
+	var wish access.Wish
+	fields, err := s.parseBody(s.item, text)
+	if err == nil {
+		err = decode(text, &in)
+	}
+	if err == nil {
+		wish, err = in.wish(access.Provision)
+	}
+	if err != nil {
+		// What can be read of its name tells its result apart, and keeps its booking from being reconciled away.
+		zone, _ := fields["zoneId"].(string)
+		name, _ := fields["externalId"].(string)
+		wish = access.Wish{}
+		if wish.Terms.Zone, _ = parseID(zone); access.IsText(name) && len(name) <= 1024 {
+			wish.Terms.ExternalID = name
+		}
+	}
+	return batches.Item{User: wish.Holder, Terms: &wish.Terms, Err: err}
+}
+
+type newBatch struct{ ManyRights }
+
+func createBatch(r *request, in *newBatch) control.Change[access.Batch] {
+	return batches.Start(in.order(r, "batch"))
+}
+
+type newReconciliation struct {
+	ZoneID           access.ID `json:"zoneId"`
+	ExternalIDPrefix string    `json:"externalIdPrefix" maxLength:"255" doc:"The set stands for the zone's bookings that begin so. Empty, it stands for all." example:"booking-"`
+	ManyRights
+	Force bool `json:"force,omitzero" doc:"Revoke even an unusually large share: over a fifth of the active bookings, if that is more than five or is all of them."`
+}
+
+func reconcile(r *request, in *newReconciliation) control.Change[access.Batch] {
+	order := in.order(r, "reconcile")
+	order.Zone, order.Reconcile = in.ZoneID, &batches.Reconcile{Prefix: in.ExternalIDPrefix, Force: in.Force}
+	return batches.Start(order)
+}
+
+func showBatchAccepted(b access.Batch) AcceptedView {
+	return AcceptedView{b.ID, access.OperationPending}
+}
+
+type batchView struct {
+	ID         access.ID              `json:"id" doc:"Also its operation's."`
+	TenantID   access.ID              `json:"tenantId"`
+	Status     access.OperationStatus `json:"status" enum:"pending,running,succeeded" doc:"succeeded means that every item has an outcome, which may be failed."`
+	DryRun     bool                   `json:"dryRun"`
+	AsOf       time.Time              `json:"asOf"`
+	NeedsForce bool                   `json:"needsForce" doc:"Whether a reconciliation revokes an unusually large share."`
+	Total      int                    `json:"total" doc:"The items, and after them a reconciliation's revocations."`
+	Done       int                    `json:"done"`
+	Created    int                    `json:"created"`
+	Replaced   int                    `json:"replaced"`
+	Unchanged  int                    `json:"unchanged"`
+	Revoked    int                    `json:"revoked"`
+	Skipped    int                    `json:"skipped"`
+	Failed     int                    `json:"failed"`
+	CreatedAt  time.Time              `json:"createdAt"`
+	FinishedAt *time.Time             `json:"finishedAt"`
+}
+
+// batch returns the batch in the path. Its items can be of any of its tenant's
+// zones, so only its own caller and those who read them all may see it.
+func (r *request) batch() (access.Batch, error) {
+	batch, err := persistence.Batches.Get(r.ctx, r.s.Env.DB, r.scope, r.id("id"), r.ownOperations())
+	if err == nil && batch.RequestedBy != r.caller.ID && !r.scope.Bounds().Spans(batch.Tenant) {
+		err = access.NotFound("batch", batch.ID)
+	}
+	return batch, err
+}
+
+func getBatch(r *request, _ *none) (batchView, error) {
+	b, err := r.batch()
+	status, n := access.OperationPending, b.Counts
+	if b.FinishedAt != nil {
+		status = access.OperationSucceeded
+	} else if b.Done() > 0 {
+		status = access.OperationRunning
+	}
+	return batchView{
+		b.ID, b.Tenant, status, b.DryRun, b.AsOf, b.NeedsForce, b.Total, b.Done(), n[access.ItemCreated], n[access.ItemReplaced],
+		n[access.ItemUnchanged], n[access.ItemRevoked], n[access.ItemSkipped], n[access.ItemFailed], b.CreatedAt, b.FinishedAt,
+	}, err
+}
+
+type batchResultView struct {
+	Index         int                `json:"index" doc:"The item's place, from 0."`
+	Label         *string            `json:"label" doc:"For an import, the row." example:"row 7"`
+	Outcome       access.ItemOutcome `json:"outcome" enum:"created,replaced,unchanged,revoked,skipped,failed"`
+	AccessRightID *access.ID         `json:"accessRightId"`
+	ExternalID    *string            `json:"externalId"`
+	Code          *string            `json:"code" doc:"Why it failed or was skipped, as in a problem document."`
+	Detail        *string            `json:"detail"`
+}
+
+type batchResultQuery struct {
+	Outcome access.ItemOutcome `json:"outcome,omitzero" enum:"created,replaced,unchanged,revoked,skipped,failed"`
+	Paging
+}
+
+func listBatchResults(r *request, q *batchResultQuery) (pageView[batchResultView], error) {
+	batch, err := r.batch()
+	if err != nil {
+		return pageView[batchResultView]{}, err
+	}
+	return paged(r, q.Paging, func(after [16]byte, limit int) ([]access.ItemResult, error) {
+		from, _ := unpack(after)
+		return r.s.Env.DB.Results(r.ctx, batch, int(from), q.Outcome, limit)
+	}, func(result *access.ItemResult) [16]byte { return pack(int64(result.Index)+1, 0) }, func(i access.ItemResult) batchResultView {
+		return batchResultView{i.Index, orNull(i.Label), i.Outcome, orNull(i.Right), orNull(i.ExternalID), orNull(i.Code), orNull(i.Detail)}
+	})
+}

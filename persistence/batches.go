@@ -1,0 +1,76 @@
+package persistence
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+
+	"wardn/access"
+)
+
+// Batches holds the progress of each batch.
+var Batches = newTable[access.Batch](tableSpec{
+	name: "batches", noun: "batch", owner: ofZone,
+	columns: "id, tenant_id, zone_id, requested_by, by_person, dry_run, as_of, needs_force, total, counts::json, finished_at, created_at",
+})
+
+// AddChunk queues some items of a batch, which begin at an index.
+func (tx *Tx) AddChunk(batch access.ID, first int, items []byte) {
+	tx.write("INSERT INTO batch_chunks VALUES ($1, $2, $3)", batch, first, items)
+}
+
+// TakeChunk removes and returns the items of a batch that begin at an index, or nil.
+func (tx *Tx) TakeChunk(ctx context.Context, batch access.ID, first int) ([]byte, error) {
+	tx.writes++
+	return single[[]byte](ctx, tx, `
+		WITH taken AS (DELETE FROM batch_chunks WHERE batch_id = $1 AND first = $2 RETURNING items) SELECT (SELECT items FROM taken)`, batch, first)
+}
+
+// DiscardChunks removes the items of a batch that does not exist.
+func (db *DB) DiscardChunks(ctx context.Context, batch access.ID) error {
+	_, err := db.exec(ctx, "DELETE FROM batch_chunks WHERE batch_id = $1 AND NOT EXISTS (SELECT FROM batches WHERE id = $1)", batch)
+	return err
+}
+
+// AddResults queues the results of one chunk, and the progress of its batch and operation.
+func (tx *Tx) AddResults(batch access.Batch, results []access.ItemResult) {
+	var outcomes []access.ItemOutcome
+	for _, result := range results {
+		if !slices.Contains(outcomes, result.Outcome) {
+			outcomes = append(outcomes, result.Outcome)
+		}
+	}
+	if n := len(results); n > 0 {
+		tx.write("INSERT INTO batch_results VALUES ($1, $2, $3, $4)", batch.ID, results[n-1].Index, outcomes, encodeJSON(results))
+	}
+	Batches.Update(tx, batch)
+	status := access.OperationRunning
+	if batch.FinishedAt != nil {
+		status = access.OperationSucceeded
+	}
+	tx.write("UPDATE operations SET status = $2, finished_at = $3 WHERE id = $1", batch.ID, status, batch.FinishedAt)
+}
+
+// Results returns a page of a batch's results from an index on, of one outcome or of any.
+func (db *DB) Results(ctx context.Context, batch access.Batch, from int, outcome access.ItemOutcome, limit int) (page []access.ItemResult, err error) {
+	for len(page) < limit {
+		texts, err := collect(ctx, db, pgx.RowTo[[]byte],
+			"SELECT results FROM batch_results WHERE batch_id = $1 AND last >= $2 AND ($3 = '' OR $3 = ANY(outcomes)) ORDER BY last LIMIT 1", batch.ID, from, outcome)
+		if len(texts) == 0 {
+			return page, err
+		}
+		var results []access.ItemResult
+		if err := json.Unmarshal(texts[0], &results); err != nil {
+			return nil, err
+		}
+		for _, result := range results {
+			if result.Index >= from && (outcome == "" || result.Outcome == outcome) {
+				page = append(page, result)
+			}
+		}
+		from = results[len(results)-1].Index + 1
+	}
+	return page[:limit], nil
+}

@@ -1,0 +1,52 @@
+package persistence
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"wardn/access"
+)
+
+// confirmedBy is the revision that a cabinet s has confirmed of the zone h. One
+// that is of another epoch, ahead, or level with another digest has confirmed none.
+const confirmedBy = "CASE WHEN s.epoch = h.epoch AND (s.number < h.number OR (s.number, s.digest) = (h.number, h.digest)) THEN s.number ELSE -1 END"
+
+var followersSQL = `
+	SELECT h.zone_id, h.number, f.* FROM zone_heads h, LATERAL (
+		SELECT array_agg(` + confirmedBy + `), array_agg(` + isOnline + ` IS TRUE) FROM ` + fleetTables + `
+		WHERE zone_id = h.zone_id AND deleted_at IS NULL AND NOT s.removed) f
+	WHERE h.zone_id = ANY($1)`
+
+func readFollowers(into map[access.ID]access.Followers) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		var zone access.ID
+		var f access.Followers
+		_, err := pgx.ForEachRow(rows, []any{&zone, &f.Head, &f.Confirmed, &f.Online}, func() error {
+			into[zone], f = f, access.Followers{}
+			return nil
+		})
+		return err
+	}
+}
+
+// Followers returns how far the cabinets of some zones have come. The zones are
+// those of rights that were read in the caller's scope.
+func Followers(ctx context.Context, src Source, zones []access.ID) (map[access.ID]access.Followers, error) {
+	found := map[access.ID]access.Followers{}
+	return found, src.query(ctx, followersSQL, []any{zones}, readFollowers(found))
+}
+
+// Missing selects the rows of [Fleet] that have not confirmed a right's last change.
+func Missing(right access.Right) Filter {
+	return func(s *selection) {
+		InZone(right.Zone)(s)
+		s.check("NOT s.removed AND "+confirmedBy+" < ?", right.Revision)
+	}
+}
+
+// MarkRemoved queues that a cabinet has no board, and needs no alert for its absence.
+func (tx *Tx) MarkRemoved(cabinet access.ID) {
+	tx.ResetCabinetState(cabinet)
+	tx.write("UPDATE cabinet_states SET removed = true WHERE cabinet_id = $1", cabinet)
+}
