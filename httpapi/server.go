@@ -36,15 +36,17 @@ import (
 	"wardn/actors/control"
 	"wardn/actors/control/callers"
 	"wardn/actors/control/upkeep"
+	"wardn/actors/control/webhooks"
 	"wardn/httpapi/auth"
 	"wardn/httpapi/oidc"
 )
 
 // Config is what a server is made of.
 type Config struct {
-	Env    *control.Env
-	Actors *actors.System
-	Hasher *callers.Hasher
+	Env     *control.Env
+	Actors  *actors.System
+	Hasher  *callers.Hasher
+	Courier *webhooks.Courier
 	// Realm is nil when people have only local accounts.
 	Realm   *oidc.Verifier
 	Tracing trace.TracerProvider

@@ -61,6 +61,8 @@ func (db *DB) Purge(ctx context.Context, now, activityBefore, recordsBefore time
 	rows(&p.Alerts, "alerts", "id < $1 AND cleared_at < $2", firstIDAt(recordsBefore), recordsBefore)
 	rows(&p.Receipts, "receipts", "created_at < $1", now.Add(-access.ReceiptLifetime))
 	rows(&p.Secrets, "secrets", "expires_at < $1", now)
+	rows(new(int64), "occupants", "since < $1", boundary)
+	rows(new(int64), "webhook_messages", "id < $1", firstIDAt(now.Add(-WebhookLogLifetime)))
 
 	// The floor rises first, so that a reader of the feed never misses events unawares.
 	step(new(int64), func() (int64, error) {
@@ -112,5 +114,8 @@ func (db *DB) PurgeRemains(ctx context.Context, r Remains) error {
 	_, journal := db.deleteAll(ctx, "journal", "cabinet_id = ANY($1)", r.Cabinets)
 	_, marks := db.deleteAll(ctx, "stream_marks", "cabinet_id = ANY($1)", r.Cabinets)
 	_, alerts := db.deleteAll(ctx, "alerts", "tenant_id = $1", r.Tenant)
-	return errors.Join(spans, records, journal, marks, alerts)
+	_, occupants := db.deleteAll(ctx, "occupants", "zone_id = ANY($1)", r.Zones)
+	_, followed := db.deleteAll(ctx, "webhook_zones", "zone_id = ANY($1)", r.Zones)
+	_, messages := db.deleteAll(ctx, "webhook_messages", "tenant_id = $1", r.Tenant)
+	return errors.Join(spans, records, journal, marks, alerts, occupants, followed, messages)
 }

@@ -23,6 +23,7 @@ import (
 	"wardn/actors/control/fleet"
 	"wardn/actors/control/rights"
 	"wardn/actors/control/rollouts"
+	"wardn/actors/control/webhooks"
 	"wardn/persistence"
 )
 
@@ -75,12 +76,13 @@ func (retention) Kind() string     { return "retention" }
 func (watchAbsences) Kind() string { return "watch_absences" }
 
 // Prepare gives env its job queue, which works once it is started.
-func Prepare(env *control.Env, periods Periods) (err error) {
+func Prepare(env *control.Env, periods Periods, courier *webhooks.Courier) (err error) {
 	workers := river.NewWorkers()
 	estate.AddWorkers(workers, env)
 	batches.AddWorkers(workers, env)
 	fleet.AddWorkers(workers, env)
 	rollouts.AddWorkers(workers, env)
+	control.AddWorker(workers, control.ShortJob, courier.Work)
 	control.AddWorker(workers, control.LongJob, func(ctx context.Context, _ retention) error {
 		_, err := Sweep(ctx, env, periods, time.Now())
 		return err
@@ -102,9 +104,10 @@ func Prepare(env *control.Env, periods Periods) (err error) {
 	env.Jobs, err = river.NewClient(riverpgxv5.New(env.DB.JobPool()), &river.Config{
 		Logger:  control.WarningsOnly(env.Log),
 		Workers: workers,
-		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}},
+		Queues:  map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 4}, webhooks.Queue: {MaxWorkers: webhooks.Shifts}},
 		PeriodicJobs: []*river.PeriodicJob{
 			every(time.Hour, retention{}),
+			every(webhooks.Shift, webhooks.Job{}),
 			every(min(10*time.Second, max(periods.Offline/2, 200*time.Millisecond)), watchAbsences{}),
 		},
 		JobTimeout:                  control.ShortJob,

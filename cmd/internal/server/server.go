@@ -31,6 +31,7 @@ import (
 	"wardn/actors/control"
 	"wardn/actors/control/callers"
 	"wardn/actors/control/upkeep"
+	"wardn/actors/control/webhooks"
 	"wardn/cmd/internal/tracing"
 	"wardn/httpapi"
 	"wardn/httpapi/oidc"
@@ -107,14 +108,17 @@ func Start(ctx context.Context, settings *Settings, options Options) (_ *Server,
 	if err := s.openFiles(); err != nil {
 		return nil, err
 	}
-	system, err := s.startActors(ctx)
+	receivers, _ := settings.webhookNetworks() // Validate has seen them.
+	courier := webhooks.NewCourier(s.Env, receivers, httpapi.SpellWebhook)
+	s.onClose(func() error { courier.Close(); return nil })
+	system, err := s.startActors(ctx, courier)
 	if err != nil {
 		return nil, err
 	}
 
 	proxies, _ := settings.proxies() // Validate has seen them.
 	config := httpapi.Config{
-		Env: s.Env, Actors: system, Hasher: s.Hasher, Tracing: traces, Simulator: options.Simulator, Instance: instance,
+		Env: s.Env, Actors: system, Hasher: s.Hasher, Courier: courier, Tracing: traces, Simulator: options.Simulator, Instance: instance,
 		PublicURL: settings.PublicURL, BrokerURL: s.brokerURLFor, TrustedProxies: proxies,
 		Tunnel:          func(ws *websocket.Conn) { tunnel.Serve(ws, s.pipe.Adopt) },
 		DefaultPageSize: settings.DefaultPageSize, MaxPageSize: settings.MaxPageSize, Limits: settings.limits(), Periods: settings.periods(),
@@ -222,8 +226,8 @@ func (s *Server) openFiles() (err error) {
 	return err
 }
 
-func (s *Server) startActors(ctx context.Context) (*actors.System, error) {
-	if err := upkeep.Prepare(s.Env, s.settings.periods()); err != nil {
+func (s *Server) startActors(ctx context.Context, courier *webhooks.Courier) (*actors.System, error) {
+	if err := upkeep.Prepare(s.Env, s.settings.periods(), courier); err != nil {
 		return nil, err
 	}
 	var err error

@@ -44,6 +44,8 @@ type Settings struct {
 	S3AccessKey string `name:"s3-access-key" env:"S3_ACCESS_KEY" placeholder:"KEY" help:"The access key." group:"Files"`
 	S3SecretKey string `name:"s3-secret-key" env:"S3_SECRET_KEY" placeholder:"SECRET" help:"The secret key. Prefer the variable, which ps does not show." group:"Files"`
 
+	WebhookAllowedNetworks []string `env:"WEBHOOK_ALLOWED_NETWORKS" placeholder:"CIDR" help:"Addresses or networks that webhooks may reach although they are not public. Every tenant can then send there." group:"Webhooks"`
+
 	DefaultPageSize    int `env:"API_DEFAULT_PAGE_SIZE" default:"50" help:"Items in a page." group:"Limits"`
 	MaxPageSize        int `env:"API_MAX_PAGE_SIZE" default:"500" help:"The cap on a page's limit." group:"Limits"`
 	RateLimitWindowMS  int `name:"rate-limit-window-ms" env:"RATE_LIMIT_WINDOW_MS" default:"60000" help:"The window of all the limits below." group:"Limits"`
@@ -93,8 +95,9 @@ func (s *Settings) Validate() error {
 	if s.PprofListen != "" && !IsLoopback(s.PprofListen) {
 		faults = append(faults, errors.New("PPROF_LISTEN must be a loopback address, since profiles have no password"))
 	}
-	_, err := s.proxies()
-	return errors.Join(append(faults, err)...)
+	_, proxies := s.proxies()
+	_, receivers := s.webhookNetworks()
+	return errors.Join(append(faults, proxies, receivers)...)
 }
 
 // IsLoopback reports whether only this machine can reach HOST:PORT.
@@ -103,15 +106,23 @@ func IsLoopback(address string) bool {
 	return err == nil && parsed.Addr().IsLoopback() || strings.HasPrefix(address, "localhost:")
 }
 
-func (s *Settings) proxies() (prefixes []netip.Prefix, err error) {
-	for _, text := range s.TrustedProxies {
+func (s *Settings) proxies() ([]netip.Prefix, error) {
+	return parseNetworks("TRUSTED_PROXIES", s.TrustedProxies)
+}
+
+func (s *Settings) webhookNetworks() ([]netip.Prefix, error) {
+	return parseNetworks("WEBHOOK_ALLOWED_NETWORKS", s.WebhookAllowedNetworks)
+}
+
+func parseNetworks(setting string, texts []string) (prefixes []netip.Prefix, err error) {
+	for _, text := range texts {
 		text = strings.TrimSpace(text)
 		prefix, err := netip.ParsePrefix(text)
 		if address, notOne := netip.ParseAddr(text); notOne == nil {
 			prefix, err = address.Prefix(address.BitLen())
 		}
 		if err != nil {
-			return nil, fmt.Errorf("TRUSTED_PROXIES: %q is neither an address nor a network", text)
+			return nil, fmt.Errorf("%s: %q is neither an address nor a network", setting, text)
 		}
 		prefixes = append(prefixes, prefix)
 	}
