@@ -69,7 +69,7 @@ type openRequest struct {
 }
 
 func openDoor(r *request, in *openRequest) control.Change[access.Operation] {
-	return fleet.OpenDoorFor(r.id("id"), in.UserID)
+	return fleet.OpenDoor(r.id("id"), in.UserID)
 }
 
 type logLevelRequest struct {

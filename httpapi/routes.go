@@ -87,7 +87,7 @@ func zoneRoutes() []*route {
 		change("POST /zones createZone", "Create a zone", 201, createZone, showZone),
 		change("PATCH /zones/{id} updateZone", "Change a zone", 200, patchZone, showZone),
 		remove("DELETE /zones/{id} deleteZone", "Delete an empty zone", byID(estate.DeleteZone)).
-			about("A zone that has devices, door groups or active rights is 409 zone_not_empty. Its activity stays."),
+			about("A zone that has devices, door groups, schedules or active rights is 409 zone_not_empty. Its activity stays."),
 	)
 }
 

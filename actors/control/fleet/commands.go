@@ -35,12 +35,9 @@ type order struct {
 	deadline, proof time.Duration
 }
 
-// OpenDoor releases a door on the caller's own authority.
-func OpenDoor(id access.ID) control.Change[access.Operation] { return OpenDoorFor(id, access.None) }
-
-// OpenDoorFor releases a door now: for a user if their rights allow it, or for
+// OpenDoor releases a door now: for a user if their rights allow it, or for
 // [access.None] on the caller's own authority.
-func OpenDoorFor(id, user access.ID) control.Change[access.Operation] {
+func OpenDoor(id, user access.ID) control.Change[access.Operation] {
 	var enrolment access.ID
 	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (access.Operation, error) {
 		open, err := allowOpen(ctx, tx.Tx, door, user, tx.Now)
