@@ -26,11 +26,11 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 				SELECT FROM rights later WHERE later.external_id = rights.external_id AND later.external_id <> ''
 					AND later.zone_id = rights.zone_id AND later.generation > rights.generation) THEN $2::json END
 		WHERE user_id = $1`, user.ID, encodeJSON(access.Hold{Erased: true}))
-	tx.eraseRules(user, keys)
 	tx.write("UPDATE receipts SET user_id = NULL, status = 0, location = '', body = NULL WHERE user_id = $1", user.ID)
 	tx.write("DELETE FROM users WHERE id = $1", user.ID)
 	// Intake looks for what is erased under this lock, so no event slips between.
 	// All ingest waits for it, which is why the bulk was done before.
 	tx.write("SELECT FROM feed_head FOR UPDATE")
 	tx.write(anonymise, user.Tenant, subjects)
+	tx.eraseRules(user, keys)
 }

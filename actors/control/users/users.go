@@ -12,6 +12,7 @@ import (
 
 	"wardn/access"
 	"wardn/actors/control"
+	"wardn/actors/control/estate"
 	"wardn/actors/control/rights"
 	"wardn/persistence"
 )
@@ -91,6 +92,9 @@ func revokeRights(ctx context.Context, tx *control.Tx, user access.User) ([]acce
 	}
 	held, err := persistence.Rights.All(ctx, tx.Tx, tx.Scope, persistence.OfUser(user.ID))
 	if err != nil {
+		return nil, err
+	}
+	if err := estate.EndSuspension(ctx, tx, user); err != nil {
 		return nil, err
 	}
 	return held, rights.RevokeAll(ctx, tx, held)

@@ -44,6 +44,7 @@ var (
 // mayNotBeNull reports whether a field grants something when it is left out.
 func mayNotBeNull(e *endpoint, field string) bool {
 	return slices.Contains([]string{"granted", "doorGroupId", "scheduleId", "scopes", "zoneIds"}, field) ||
+		e.OperationID == "openDoor" && field == "userId" ||
 		e.path == "/api/v1/rollouts" && slices.Contains([]string{"tenantId", "zoneId", "controllerIds", "fromVersion"}, field)
 }
 

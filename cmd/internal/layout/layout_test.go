@@ -24,15 +24,16 @@ const (
 // mayImport lists what a folder may import besides its own packages. A name
 // covers its subpackages, and the longest folder that matches decides.
 var mayImport = map[string][]string{
-	"access":         {},
-	"actors":         {"access", "persistence", "transport"},
-	"transport":      {"access"},
-	"transport/wire": {},
-	"persistence":    {"access"},
-	"httpapi":        {"access", "actors", "persistence"},
-	"hardware":       {"access", "transport/wire", "transport/client"},
-	"bench":          {"hardware", "transport/wire", "transport/client", "persistence"},
-	"cmd":            {"access", "actors", "transport", "persistence", "httpapi", "hardware", "bench"},
+	"access":                   {},
+	"actors":                   {"access", "persistence", "transport"},
+	"transport":                {"access"},
+	"transport/wire/zonestate": {"access", "transport/wire"},
+	"transport/wire":           {},
+	"persistence":              {"access"},
+	"httpapi":                  {"access", "actors", "persistence"},
+	"hardware":                 {"access", "transport/wire", "transport/client"},
+	"bench":                    {"hardware", "transport/wire", "transport/client", "persistence"},
+	"cmd":                      {"access", "actors", "transport", "persistence", "httpapi", "hardware", "bench"},
 }
 
 // otherFolders hold no code that is built.
