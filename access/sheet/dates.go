@@ -29,6 +29,17 @@ type calendar struct {
 	order    DateOrder
 	// sawDayFirst and sawMonthFirst are whether some date could be read only in that order.
 	sawDayFirst, sawMonthFirst bool
+	// stamps has the cells that were dates, since most rows share a few.
+	stamps map[string]stamp
+}
+
+func (c *calendar) parse(cell string) (s stamp, ok bool) {
+	if s, ok = c.stamps[cell]; !ok {
+		if s, ok = parseStamp(cell); ok {
+			c.stamps[cell] = s
+		}
+	}
+	return s, ok
 }
 
 // stamp is a date as it is written.
@@ -146,7 +157,7 @@ func (s stamp) exists() bool {
 
 // observe notes what a cell shows of the file's order.
 func (c *calendar) observe(cell string) {
-	if s, ok := parseStamp(cell); ok && s.unordered {
+	if s, ok := c.parse(cell); ok && s.unordered {
 		dayFirst, monthFirst := s.exists(), s.swapped().exists()
 		c.sawDayFirst = c.sawDayFirst || dayFirst && !monthFirst && !s.dotted
 		c.sawMonthFirst = c.sawMonthFirst || monthFirst && !dayFirst
@@ -178,7 +189,7 @@ var lastInstant = time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)
 
 // instant reads a cell. A date alone stands for the start of its day, or as an end for that of the next.
 func (c *calendar) instant(cell string, isEnd bool) (at time.Time, err error) {
-	s, ok := parseStamp(cell)
+	s, ok := c.parse(cell)
 	if !ok {
 		return at, errNoDate
 	}

@@ -53,6 +53,9 @@ var (
 // tidy takes off what surrounds a cell's text, seen or unseen.
 func tidy(cell string) string {
 	cell = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+	if !strings.ContainsAny(cell, "='") {
+		return cell
+	}
 	if match := keptAsText.FindStringSubmatch(cell); match != nil {
 		return strings.TrimSpace(match[1] + match[2])
 	}

@@ -70,7 +70,8 @@ func Read(file []byte, site Site, options Options) ([]Row, error) {
 	}
 	r := reader{
 		Site: site, defaultEnd: options.ValidTo, groups: indexNames(site.DoorGroups), schedules: indexNames(site.Schedules),
-		dates: calendar{location: site.Location, order: options.Order}, people: map[string]*person{}, rights: map[string]int{},
+		dates:  calendar{location: site.Location, order: options.Order, stamps: map[string]stamp{}},
+		people: map[string]*person{}, rights: map[string]int{},
 	}
 	// A later row can settle the order of an earlier one's date.
 	count := 0
@@ -81,9 +82,10 @@ func Read(file []byte, site Site, options Options) ([]Row, error) {
 		if err := t.checkUnknown(rec); err != nil {
 			return nil, err
 		}
-		if l := t.line(rec); len(l.faults) == 0 {
-			r.dates.observe(l.cells[validFrom])
-			r.dates.observe(l.cells[validTo])
+		for i, c := range t.columns {
+			if (c.field == validFrom || c.field == validTo) && i < len(rec.cells) {
+				r.dates.observe(rec.cells[i])
+			}
 		}
 	}
 	if count == 0 {

@@ -125,7 +125,7 @@ func TestTheOrderOfDayAndMonth(t *testing.T) {
 }
 
 func TestADayWithNoMidnightStartsWhenItCan(t *testing.T) {
-	santiago := calendar{location: must(time.LoadLocation("America/Santiago"))}
+	santiago := calendar{location: must(time.LoadLocation("America/Santiago")), stamps: map[string]stamp{}}
 	if at, err := santiago.instant("2024-09-08", false); err != nil || !at.Equal(utc("2024-09-08T04:00:00Z")) {
 		t.Errorf("got %v, %v", at, err)
 	}
