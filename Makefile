@@ -26,6 +26,7 @@ bench: postgres build
 	bin/wardn-bench ingest --profile live
 	bin/wardn-bench provision
 	bin/wardn-bench propagate
+	bin/wardn-bench decide
 	bin/wardn-bench routes
 
 api: postgres build
