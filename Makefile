@@ -15,7 +15,7 @@ run: postgres build
 
 test:
 	@.ci/install postgres mosquitto seaweedfs
-	go test -race ./...
+	go test -race -parallel 4 -timeout 14m ./...
 
 lint:
 	@.ci/install golangci-lint

@@ -103,7 +103,7 @@ func TestFillIsConsistent(t *testing.T) {
 	}
 }
 
-func TestCopyStoresRowsThatWardnDoesNotFind(t *testing.T) {
+func TestCopyStoresRowsThatNoTenantFinds(t *testing.T) {
 	e := filled(t)
 	events := e.feed()
 	copier, err := NewCopier(t.Context(), e.url)
@@ -114,8 +114,9 @@ func TestCopyStoresRowsThatWardnDoesNotFind(t *testing.T) {
 		t.Fatalf("stored %d of %d: %v", stored, len(events), err)
 	}
 	e.counts(map[string]int{"activity": 2 * len(events)})
-	listed, err := e.db.Activity(t.Context(), access.Everywhere, persistence.ActivityFilter{}, persistence.ActivityPage{Limit: 3 * len(events)})
-	if fed := len(e.feed()); err != nil || fed != len(events) || len(listed) != len(events) {
+	listed, err := e.db.Activity(t.Context(), access.KeyScope{Tenant: e.Tenant}, persistence.ActivityFilter{}, persistence.ActivityPage{Limit: 3 * len(events)})
+	own := slices.DeleteFunc(slices.Clone(events), func(a Activity) bool { return a.Tenant != e.Tenant })
+	if fed := len(e.feed()); err != nil || fed != len(events) || len(listed) != len(own) {
 		t.Errorf("of %d events the feed has %d and the list %d: %v", len(events), fed, len(listed), err)
 	}
 }

@@ -34,7 +34,7 @@ func (c *Copier) Close() { c.conn.Close(context.Background()) }
 
 // Copy stores events, and returns how many it committed and the time that took,
 // without the time to produce them. Each is stored under the shadows of its ids,
-// so it loads the indexes as the original would, and no query of wardn finds it.
+// so it loads the indexes as the original would, and neither a tenant nor the feed finds it.
 func (c *Copier) Copy(ctx context.Context, events iter.Seq[Activity]) (stored int64, took time.Duration, err error) {
 	rows := make([][]any, 0, copyBatch)
 	flush := func() error {
