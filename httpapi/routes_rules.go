@@ -59,7 +59,7 @@ func simulatorRoutes() []*route {
 		remove("PUT /simulator/identification-devices/{id}/link setReaderLink", "Silence a reader, or bring it back", setReaderLink),
 		remove("PUT /simulator/devices/{id}/uplink setUplink", "Cut, restore or impair a cabinet's connection", setUplink),
 		remove("PUT /simulator/devices/{id}/clock setClock", "Skew a cabinet's clock", setClock).
-			about("A running cabinet keeps the server's time and reports the skew. After a restart it goes by the board's clock until the server corrects it."),
+			about("A running cabinet keeps the server's time and reports the skew. One whose clock is set ahead during a power cut wakes that much ahead, until it hears the server."),
 		remove("PUT /simulator/devices/{id}/power setPower", "Cut or restore a cabinet's power", setPower),
 		remove("POST /simulator/doors/{id}/exit-button pressExitButton", "Press a door's exit button", pressExit),
 		remove("PUT /simulator/doors/{id}/contact setDoorContact", "Open or shut a door by hand", setContact).

@@ -94,10 +94,10 @@ func (tx *Tx) moveOccupants(events []*access.Activity) {
 		WHERE occupants.since <= excluded.since`, users, tenants, zones, doors, rights, instants, inside)
 }
 
-// eraseRules leaves blocks in force: a lost badge stays lost.
+// eraseRules leaves blocks in force: a lost badge stays lost. The caller holds
+// the lock under which intake writes occupants.
 func (tx *Tx) eraseRules(user access.User, keys []access.ID) {
 	tx.write("UPDATE blocks SET description = '' WHERE credential_key = ANY($2) AND tenant_id = $1", user.Tenant, keys)
-	tx.write("SELECT FROM feed_head FOR UPDATE") // Intake writes occupants under this lock.
 	tx.write("DELETE FROM occupants WHERE id = $1", user.ID)
 }
 

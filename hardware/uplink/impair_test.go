@@ -14,11 +14,11 @@ func TestAnImpairedLaneDelaysInOrderAndLosesItsShare(t *testing.T) {
 		for n := range cap(arrivals) {
 			l.carry(&Impairment{Delay: time.Second, LossPercent: 50}, func() { arrivals <- n })
 		}
-		time.Sleep(time.Second - 1)
+		time.Sleep(time.Second - time.Nanosecond)
 		if synctest.Wait(); len(arrivals) > 0 {
 			t.Fatal("a message came early")
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		synctest.Wait()
 		var got []int
 		for len(arrivals) > 0 {

@@ -291,10 +291,19 @@ func TestTheSandboxHasFaults(t *testing.T) {
 	w.acme.put(device+"/power", obj{"on": false}).is(204)
 	w.acme.post("/simulator/doors/"+entrance+"/exit-button", nil).fails(503, "cabinet_offline")
 	w.await("the cabinet is offline", func() bool { return w.acme.get("/devices/"+edge1).at("online") == false })
+	w.acme.put(device+"/uplink", obj{"up": false}).is(204)
+	w.acme.put(device+"/clock", obj{"skewSeconds": 3 * 86400}).is(204)
 	w.acme.put(device+"/power", obj{"on": true}).is(204)
 	w.acme.put(device+"/power", obj{"on": true}).is(204)
+	if reason := w.present(entranceReader, "badge", "LOSSY"); reason != "expired" {
+		t.Errorf("waking three days ahead: %s", reason)
+	}
+	w.reconnect(edge1)
+	w.await("it has the server's time", func() bool {
+		return w.acme.get("/devices/"+edge1+"/telemetry").at("clockTrusted") == true && w.acme.get("/activity-logs").at("items.0.reason") == "expired"
+	})
 	w.bothSay("granted", "badge", "LOSSY")
-	w.await("no passage is lost", func() bool { return len(w.acme.all("/activity-logs")) == 8 })
+	w.await("no passage is lost", func() bool { return len(w.acme.all("/activity-logs")) == 9 })
 }
 
 func TestAccessChecksAreLimitedAgainstGuessing(t *testing.T) {
