@@ -41,7 +41,7 @@ type accessRightView struct {
 	Supersedes     *access.ID         `json:"supersedes"`
 	SupersededBy   *access.ID         `json:"supersededBy"`
 	Overruled      bool               `json:"overruled" doc:"Whether a person has changed this booking in a way that provisioning cannot undo."`
-	Delivery       *deliveryView      `json:"delivery,omitzero" doc:"How far its last change has reached the cabinets. Exports leave it out."`
+	Delivery       *deliveryView      `json:"delivery,omitzero" doc:"How far its last change has reached the cabinets. An export of personal data leaves it out."`
 	RevokedAt      *time.Time         `json:"revokedAt"`
 	CreatedAt      time.Time          `json:"createdAt"`
 	existed        bool

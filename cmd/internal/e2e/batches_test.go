@@ -12,8 +12,8 @@ func (w *world) ran(accepted *reply) *reply {
 	return w.operator.get("/provisioning/batches/" + w.finished(accepted).has("status", "succeeded").id()).is(200)
 }
 
-func bookings(prefix string, from, to int) (items []any) {
-	for i := from; i < to; i++ {
+func bookings(prefix string, n int) (items []any) {
+	for i := range n {
 		items = append(items, booking(fmt.Sprint(prefix, i), "badge", fmt.Sprint(prefix, i)))
 	}
 	return items
@@ -21,7 +21,7 @@ func bookings(prefix string, from, to int) (items []any) {
 
 func TestABadItemOfABatchFailsAlone(t *testing.T) {
 	w := newWorld(t)
-	items := append(bookings("b-", 0, 1100),
+	items := append(bookings("b-", 1100),
 		booking("typo", "badge", "T", obj{"vaildTo": 1}), "not an object", booking("theirs", "badge", "T", obj{"zoneId": seattle}),
 		booking("nobody", "badge", "T", obj{"userId": seattleStaff}), booking("b-7", "badge", "AGAIN"),
 		booking("guest", "badge", "Secret-Qwxz", obj{"userId": nil, "user": obj{"externalSubjectId": "guest"}}))
@@ -66,12 +66,12 @@ func TestReconcilingRevokesOnlyWhatIsSurelyGone(t *testing.T) {
 		return w.acme.get("/provisioning/access-rights?zoneId=" + brussels + "&externalId=" + externalID).at("status")
 	}
 	w.acme.provision(booking("staff-1", "badge", "S")).is(201)
-	w.ran(set(bookings("pms-", 0, 30), nil)).has("created", 30)
+	w.ran(set(bookings("pms-", 30), nil)).has("created", 30)
 
 	// An empty or a truncated export locks no building.
 	set([]any{}, nil).fails(409, "too_many_revocations")
-	set(bookings("pms-", 0, 20), nil).fails(409, "too_many_revocations")
-	set(bookings("other-", 0, 1), nil).fails(400, "validation_failed")
+	set(bookings("pms-", 20), nil).fails(409, "too_many_revocations")
+	set(bookings("other-", 1), nil).fails(400, "validation_failed")
 	w.ran(set([]any{}, obj{"dryRun": true})).has("revoked", 30, "needsForce", true)
 
 	// After the export was read, one booking is made, one changed and one cancelled.
@@ -79,7 +79,7 @@ func TestReconcilingRevokesOnlyWhatIsSurelyGone(t *testing.T) {
 	w.acme.provision(booking("pms-new", "badge", "N")).is(201)
 	w.acme.provision(booking("pms-0", "badge", "CHANGED")).is(201)
 	w.acme.delete("/provisioning/access-rights?externalId=pms-1&zoneId=" + brussels).is(204)
-	items := append(bookings("pms-", 0, 27), booking("pms-27", "badge", "pms-27", obj{"validTo": "soon"}))
+	items := append(bookings("pms-", 27), booking("pms-27", "badge", "pms-27", obj{"validTo": "soon"}))
 	batch := w.ran(set(items, obj{"asOf": exported})).has("unchanged", 25, "skipped", 3, "failed", 1, "revoked", 2)
 	w.acme.get("/provisioning/batches/"+batch.id()+"/results?outcome=skipped").has("items.0.code", "changed_later", "items.2.externalId", "pms-new")
 	for externalID, want := range map[string]string{"pms-new": "active", "pms-1": "revoked", "pms-27": "active", "pms-28": "revoked", "staff-1": "active"} {

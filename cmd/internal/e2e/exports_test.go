@@ -82,7 +82,7 @@ func TestAnExportIsItsWholeList(t *testing.T) {
 
 func TestAnExportThatIsCutShortDoesNotEndWell(t *testing.T) {
 	w := newWorld(t, smallPages)
-	w.ran(w.acme.post("/provisioning/batches", obj{"items": bookings("b-", 0, 200)})).has("created", 200)
+	w.ran(w.acme.post("/provisioning/batches", obj{"items": bookings("b-", 200)})).has("created", 200)
 	cutShort := func(why string, body io.Reader) {
 		if n, err := io.Copy(io.Discard, body); n == 0 || !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("%s, the export gave %d bytes and %v", why, n, err)
