@@ -18,8 +18,9 @@ import (
 const (
 	// Shift is how long one run of the job hands out turns, and so how often it is run.
 	Shift = 10 * time.Second
-	// Queue keeps shifts clear of long jobs. Up to Shifts overlap, since each waits for its turns.
-	Queue  = "webhooks"
+	// Queue keeps shifts clear of long jobs.
+	Queue = "webhooks"
+	// Shifts is how many can overlap, since each waits for the turns that it began.
 	Shifts = 8
 
 	pollInterval = 200 * time.Millisecond

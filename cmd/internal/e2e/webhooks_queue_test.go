@@ -66,6 +66,11 @@ func TestWebhooksThatAreDeadDelayNoOtherAndLoseNothing(t *testing.T) {
 	silent, refusing, healthy := w.subscribe(w.acme, "activity"), w.subscribe(w.acme, "activity"), w.subscribe(w.acme, "activity")
 	silent.status.Store(hang)
 	refusing.status.Store(http.StatusBadRequest)
+	unanswered := w.acme.post(silent.path+"/deliveries", nil).is(201).id()
+	silent.next("ping")
+	w.quiet(healthy)
+	w.acme.get(silent.path+"/deliveries/"+unanswered).has("status", "pending", "attempts", 0)
+
 	const batch, total = 250, 1500
 	for first := uint64(1); first < total; first += batch {
 		b.store(first, first+batch-1, slices.Repeat([][]byte{b.event()}, batch)...)
@@ -82,24 +87,23 @@ func TestWebhooksThatAreDeadDelayNoOtherAndLoseNothing(t *testing.T) {
 			}
 		}
 	}
-	silent.next("activity")
 	hearAll(healthy)
 	w.quiet(healthy)
 
-	queued := func(r *receiver) int {
-		return w.count("SELECT count(*) FROM webhook_messages WHERE webhook_id = $1", lastSegment(r.path))
+	queued := func() int {
+		return w.count("SELECT count(*) FROM webhook_messages WHERE webhook_id = $1", lastSegment(refusing.path))
 	}
-	w.await("the queue is full", func() bool { return queued(refusing) >= 1000 })
+	w.await("the queue is full", func() bool { return queued() >= 1000 })
 	w.logged(refusing, w.acme.post(refusing.path+"/deliveries", nil).is(201).id(), "pending")
 	w.exec("DELETE FROM webhook_messages WHERE type = 'ping'")
-	if n, m := queued(refusing), queued(silent); n > 1256 || m > 1256 {
-		t.Errorf("%d and %d messages wait for receivers that take none", n, m)
+	if n := queued(); n > 1256 {
+		t.Errorf("%d messages wait for a receiver that takes none", n)
 	}
 	for len(refusing.received) > 0 {
 		<-refusing.received
 	}
 	refusing.status.Store(http.StatusNoContent)
-	w.exec("UPDATE webhook_messages SET due_at = now() WHERE webhook_id = $1", lastSegment(refusing.path))
+	w.exec("LOCK webhook_messages; UPDATE webhook_messages SET due_at = now() WHERE status = 'pending'")
 	hearAll(refusing)
 }
 

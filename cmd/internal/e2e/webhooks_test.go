@@ -101,7 +101,7 @@ func TestWebhooksTellOfARightOnceEveryCabinetHasIt(t *testing.T) {
 	w.acme.provision(booking("elsewhere", "badge", "B", obj{"zoneId": lisbon})).is(201)
 	r.next("delivery.confirmed").has("data.externalId", "elsewhere")
 	w.quiet(r)
-	w.operator.delete("/devices/" + spare).is(204)
+	w.operator.delete("/devices/" + spare + "/board").is(204)
 	confirmed := r.next("delivery.confirmed").has("data.accessRightId", extended, "data.status", "active")
 	w.logged(r, messageID(confirmed), "succeeded")
 
