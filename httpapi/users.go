@@ -75,12 +75,18 @@ func patchUser(r *request, in *UserDetails) control.Change[access.User] {
 }
 
 type personalDataView struct {
-	User         userView          `json:"user"`
-	AccessRights []accessRightView `json:"accessRights" doc:"Every revision, with its credentials."`
-	ActivityLogs []activityView    `json:"activityLogs" doc:"Their passages, and the refusals of their credentials as unknown. Newest first."`
+	User               userView                `json:"user"`
+	AccessRights       []accessRightView       `json:"accessRights" doc:"Every revision, with its credentials."`
+	ActivityLogs       []activityView          `json:"activityLogs" doc:"Their passages, and the refusals of their credentials as unknown. Newest first."`
+	SuspendedSince     *time.Time              `json:"suspendedSince"`
+	BlockedCredentials []blockedCredentialView `json:"blockedCredentials"`
 }
 
 func exportUser(r *request, _ *none) (personalDataView, error) {
 	d, err := users.Export(r.ctx, r.s.Env, r.scope, r.id("id"))
-	return personalDataView{showUser(d.User), each(d.Rights, showRight), each(d.Activity, showActivity)}, err
+	view := personalDataView{showUser(d.User), each(d.Rights, showRight), each(d.Activity, showActivity), nil, each(d.Blocks, showBlock)}
+	if d.Suspension != nil {
+		view.SuspendedSince = &d.Suspension.CreatedAt
+	}
+	return view, err
 }

@@ -41,6 +41,11 @@ func UnlockedBy(schedule access.ID) Filter { return exactly("unlock_schedule_id"
 // OfCredential selects the blocks under a lookup key.
 func OfCredential(key access.ID) Filter { return exactly("credential_key", key) }
 
+// OfCredentials selects the blocks under some lookup keys.
+func OfCredentials(keys []access.ID) Filter {
+	return func(s *selection) { s.among("credential_key", keys) }
+}
+
 // StillHeld selects the rights that cabinets hold, which include those that ended lately.
 func StillHeld() Filter { return func(s *selection) { s.check("live") } }
 

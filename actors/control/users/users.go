@@ -9,6 +9,7 @@ package users
 
 import (
 	"context"
+	"errors"
 
 	"wardn/access"
 	"wardn/actors/control"
@@ -120,6 +121,9 @@ type Dossier struct {
 	Rights []access.Right
 	// Activity has their passages, and the refusals of their credentials as unknown.
 	Activity []access.Activity
+	// Suspension is nil unless they are suspended. Blocks are those of their credentials.
+	Suspension *access.Suspension
+	Blocks     []access.Block
 }
 
 // Export gathers what [Erase] would remove.
@@ -133,6 +137,10 @@ func Export(ctx context.Context, env *control.Env, scope access.Scope, id access
 	if d.Rights, err = persistence.Rights.All(ctx, env.DB, scope, persistence.OfUser(id)); err != nil {
 		return d, err
 	}
-	d.Activity, err = env.DB.ActivityAbout(ctx, d.User, credentialKeys(env, d.Rights))
-	return d, err
+	keys := credentialKeys(env, d.Rights)
+	var errs [3]error
+	d.Activity, errs[0] = env.DB.ActivityAbout(ctx, d.User, keys)
+	d.Suspension, errs[1] = persistence.Suspensions.Find(ctx, env.DB, scope, persistence.WithID(id))
+	d.Blocks, errs[2] = persistence.Blocks.All(ctx, env.DB, scope, persistence.OfCredentials(keys), persistence.InTenant(d.User.Tenant))
+	return d, errors.Join(errs[:]...)
 }

@@ -47,7 +47,10 @@ func TestErasureLeavesNoTrace(t *testing.T) {
 	w.present(entranceReader, "pin", traces[7])
 	w.await("the passages are stored", func() bool { return len(w.acme.all("/activity-logs")) == 3 })
 
-	export := w.acme.get("/users/"+user+"/personal-data").is(200).has("accessRights.2", nil, "activityLogs.1.credential.value", "old-zzyzx")
+	w.acme.post("/blocked-credentials", obj{"tenantId": acme, "credential": obj{"type": "pin", "value": traces[7]}, "description": "Seen by another"}).is(201)
+	w.acme.put("/users/"+user+"/suspension", nil).is(200)
+	export := w.acme.get("/users/"+user+"/personal-data").is(200).has("blockedCredentials.0.description", "Seen by another", "accessRights.2", nil, "activityLogs.1.credential.value", "old-zzyzx")
+	export.text("suspendedSince")
 	for _, trace := range traces[1:] {
 		if !strings.Contains(export.String(), trace) || len(w.tablesHolding(trace)) == 0 {
 			t.Fatalf("%s is not held, or not exported, so its erasure would prove nothing", trace)
