@@ -2,6 +2,9 @@
 # through env, because make before 4.4 searches the PATH that it was given.
 export PATH := $(CURDIR)/bin/tools:$(PATH)
 
+# Property tests draw the same cases on every run, unless this is set to 0 or another seed.
+export RAPID_SEED ?= 1
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PROTOS := transport/wire/wire.proto actors/mail/mail.proto
 

@@ -141,3 +141,6 @@ func without(credentials, others []Credential) []Credential {
 func sameCredentials(a, b []Credential) bool {
 	return slices.Equal(a, b) || len(without(a, b)) == 0 && len(without(b, a)) == 0
 }
+
+// SubjectKey stands for a user's external subject id once they are erased.
+func (k HashKey) SubjectKey(id string) ID { return ID(k.Lookup(Normal{Value: id})) }

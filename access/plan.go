@@ -43,6 +43,8 @@ type Wish struct {
 	Holder *User
 	// AsOf, if set, is when the wish was true. A booking that has changed since is left alone.
 	AsOf time.Time
+	// HolderErased is whether the holder was erased after AsOf.
+	HolderErased bool
 	// SparePINs are what [Wish.DrawPINs] has drawn.
 	SparePINs []Credential
 }
@@ -74,8 +76,10 @@ type Existing struct {
 	Zones, Users, DoorGroups, Schedules map[Reference]bool
 	// Heads holds the latest revision of each booking.
 	Heads map[Booking]*Right
-	// PINs holds the live grants that carry each PIN.
+	// PINs holds the live grants that carry each PIN, and an empty entry for each denial or block.
 	PINs map[PINKey][]Entry
+	// Cancelled holds when a booking was cancelled that had no right yet.
+	Cancelled map[Booking]time.Time
 	// Followers says where each zone's log and cabinets stand.
 	Followers map[ID]Followers
 }
@@ -97,6 +101,9 @@ type Outcome struct {
 	Added, Altered []*Right
 	// Withdrawn are stored revisions that leave their zone's state.
 	Withdrawn []*Right
+	// Cancelled are the bookings that were cancelled without having a right. An
+	// older batch may still be on its way with one.
+	Cancelled []Booking
 }
 
 // Plan works out the fate of each wish. It takes over existing and the wishes'
@@ -128,6 +135,9 @@ func (p *planner) fulfil(w Wish) (*Right, error) {
 	if w.Target != nil {
 		w.Target = cmp.Or(p.touched[w.Target.ID], w.Target)
 	}
+	if w.HolderErased {
+		return nil, ErrChangedLater
+	}
 	switch w.Verb {
 	case ReplaceCredentials:
 		return p.replaceCredentials(w)
@@ -156,6 +166,9 @@ func (p *planner) provision(w Wish) (*Right, error) {
 		return nil, err
 	}
 	if head == nil {
+		if !w.AsOf.IsZero() && p.Existing.Cancelled[booking].After(w.AsOf) {
+			return nil, ErrChangedLater
+		}
 		return p.add(w, w.Terms, nil, nil)
 	}
 	if head.Status == RightActive {
@@ -216,6 +229,7 @@ func (p *planner) cancel(w Wish) (*Right, error) {
 	case !p.Zones[Reference{w.Tenant, booking.Zone}]:
 		return nil, NotFound("zone", booking.Zone)
 	case w.Target == nil:
+		p.Outcome.Cancelled, p.Existing.Cancelled[booking] = append(p.Outcome.Cancelled, booking), p.now
 		return nil, booking.NotFound()
 	case w.isStale(w.Target):
 		return nil, ErrChangedLater
@@ -257,6 +271,10 @@ func (p *planner) revoke(w Wish) *Right {
 			right.Hold = right.Hold.removalsOnly()
 		}
 		p.withdraw(right)
+	} else if w.AsOf.IsZero() {
+		// Cancelling again counts as a change, so that no older batch revives it.
+		p.alter(right)
+		right.ChangedAt = p.now
 	}
 	// A person's word also counts on what the booking system has cancelled already.
 	if booking, _ := right.Booking(); w.ByPerson && right.User != None && p.Heads[booking] != nil && p.Heads[booking].ID == right.ID {
@@ -381,6 +399,10 @@ func (p *planner) alter(right *Right) {
 func (p *planner) withdraw(right *Right) {
 	if right.Live && !p.added[right.ID] {
 		p.Withdrawn, right.Revision = append(p.Withdrawn, right), p.Followers[right.Zone].Head+1
+	}
+	// One that no cabinet was ever told of makes no revision, unless it replaced one that was.
+	if p.added[right.ID] && right.Status == RightRevoked && right.Supersedes == None {
+		right.Revision = 0
 	}
 	right.Live = false
 }

@@ -1,8 +1,8 @@
 package httpapi
 
 import (
-	"runtime"
-	"sync"
+	"bytes"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,42 +13,63 @@ import (
 	"wardn/persistence"
 )
 
-// batchItem is a [newAccessRight] that has not been checked yet.
-type batchItem struct{ text jsontext.Value }
-
-func (item *batchItem) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	text, err := dec.ReadValue()
-	item.text = text.Clone()
-	return err
+// splitItems returns a body with its list of items emptied, and the text of each
+// item. An item is only delimited here, so that a bad one fails alone.
+func splitItems(body []byte) (envelope []byte, items [][]byte, err error) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	envelope = body
+	if dec.PeekKind() == '{' {
+		_, err = dec.ReadToken()
+	}
+	for err == nil && dec.StackDepth() == 1 && dec.PeekKind() == '"' {
+		var name jsontext.Token
+		if name, err = dec.ReadToken(); err != nil {
+			break
+		}
+		if name.String() != "items" || dec.PeekKind() != '[' {
+			err = dec.SkipValue()
+			continue
+		}
+		_, err = dec.ReadToken()
+		opened := dec.InputOffset()
+		for err == nil && dec.PeekKind() != ']' {
+			if len(items) == access.MaxBatchItems {
+				return nil, nil, access.Invalid("items", "has more items than the limit of %d", access.MaxBatchItems)
+			}
+			var item jsontext.Value
+			item, err = dec.ReadValue()
+			items = append(items, body[dec.InputOffset()-int64(len(item)):dec.InputOffset()])
+		}
+		envelope = slices.Concat(body[:opened], body[dec.InputOffset():])
+		break
+	}
+	switch {
+	case err != nil:
+		return nil, nil, malformed(err)
+	case len(envelope) > maxBody:
+		return nil, nil, access.Invalid("body", "is larger than the limit of %d MiB, apart from its items", maxBody>>20)
+	}
+	return envelope, items, nil
 }
 
 // ManyRights is what a batch and a reconciliation share.
 type ManyRights struct {
-	Items  []batchItem `json:"items" maxItems:"100000"`
-	AsOf   time.Time   `json:"asOf,omitzero" doc:"When the items were read from your system: by default, now. A booking that changed later is skipped."`
-	DryRun bool        `json:"dryRun,omitzero" doc:"Give each item's outcome, and change nothing."`
+	Items  []newAccessRight `json:"items" maxItems:"100000"`
+	AsOf   time.Time        `json:"asOf,omitzero" doc:"When the items were read from your system: by default, now. A booking that changed later is skipped."`
+	DryRun bool             `json:"dryRun,omitzero" doc:"Give each item's outcome, and change nothing."`
 }
 
 // order checks each item as a single request is checked.
 func (in *ManyRights) order(r *request, action string) batches.Order {
-	r.input["items"] = len(in.Items) // The audit trail gets their number.
-	items := make([]batches.Item, len(in.Items))
-	if len(items) <= access.MaxBatchItems {
-		share := len(items)/runtime.GOMAXPROCS(0) + 1
-		var checking sync.WaitGroup
-		for first := 0; first < len(items); first += share {
-			checking.Go(func() {
-				for i := first; i < min(first+share, len(items)); i++ {
-					items[i] = r.s.schemas.parseItem(in.Items[i].text)
-				}
-			})
-		}
-		checking.Wait()
-	}
+	r.input["items"] = len(r.items) // The audit trail gets their number.
+	items := each(r.items, r.s.schemas.parseItem)
 	return batches.Order{Action: action, DryRun: in.DryRun, AsOf: in.AsOf, Items: items}
 }
 
-func (s *schemas) parseItem(text jsontext.Value) batches.Item {
+func (s *schemas) parseItem(text []byte) batches.Item {
+	if len(text) > maxBody {
+		return batches.Item{Err: access.Invalid("item", "is larger than the limit of %d MiB", maxBody>>20)}
+	}
 	var in newAccessRight
 	var wish access.Wish
 	fields, err := s.parseBody(s.item, text)

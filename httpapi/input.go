@@ -44,11 +44,12 @@ func (r *request) parse(in any) error {
 		}
 	}
 	var body map[string]any
-	switch {
-	case r.route.many:
-		body, err = r.s.schemas.parseEnvelope(r.route.bodySchema, r.body)
-	case !r.route.upload:
-		body, err = r.s.schemas.parseBody(r.route.bodySchema, r.body)
+	text := r.body
+	if r.route.many {
+		text, r.items, err = splitItems(text)
+	}
+	if err == nil && !r.route.upload {
+		body, err = r.s.schemas.parseBody(r.route.bodySchema, text)
 	}
 	if err != nil {
 		return err
@@ -58,7 +59,6 @@ func (r *request) parse(in any) error {
 			return access.Invalid(name, notNull)
 		}
 	}
-	text := r.body
 	if r.input = body; r.route.takesQuery() {
 		r.input, text = query, encode(query)
 	}
@@ -113,21 +113,6 @@ func (s *schemas) parseBody(schema *huma.Schema, text []byte) (map[string]any, e
 		return nil, access.Invalid("body", "must be a JSON object")
 	}
 	return body, s.validate(schema, body, nil)
-}
-
-// parseEnvelope is parseBody with the items left out, so that a bad one fails alone.
-func (s *schemas) parseEnvelope(schema *huma.Schema, text []byte) (map[string]any, error) {
-	var envelope map[string]jsontext.Value
-	if err := json.Unmarshal(text, &envelope); err != nil {
-		if _, broken := errors.AsType[*jsontext.SyntacticError](err); broken && len(text) > 0 {
-			return nil, malformed(err)
-		}
-		return s.parseBody(schema, text[:min(len(text), maxBody)])
-	}
-	if envelope["items"].Kind() == '[' {
-		envelope["items"] = jsontext.Value("[]")
-	}
-	return s.parseBody(schema, encode(envelope))
 }
 
 // malformed names what is wrong with some JSON, and quotes none of it.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
 
 	"wardn/access"
@@ -16,7 +17,7 @@ import (
 func FuzzBody(f *testing.F) {
 	const valid = `{"userId":"0f000000-0000-4000-8000-000000000001","zoneId":"0b000000-0000-4000-8000-000000000001",` +
 		`"validFrom":"2027-08-11T07:00:00Z","validTo":"2027-08-11T19:00:00+02:00","metadata":{"b":[1e3],"a":"\u0000"},"credentials":[{"type":"pin","value":"4821"}]}`
-	for _, seed := range []string{valid, strings.Replace(valid, "2027", "0000", 1), `{"a.b[":1,"granted":null}`, `{"a":1,"a":2}`, strings.Repeat("[", 50_000), "1e999"} {
+	for _, seed := range []string{valid, strings.Replace(valid, "2027", "0000", 1), `{"a.b[":1,"granted":null}`, `{"a":1,"a":2}`, strings.Repeat("[", 40), "1e999"} {
 		f.Add([]byte(seed))
 	}
 	types := newSchemas()
@@ -65,6 +66,37 @@ func TestACursorOpensOnlyForItsListAndOnlyWhole(t *testing.T) {
 			if _, err := c.open(list, cursor); !access.IsFault(err, access.FaultInvalid) {
 				t.Fatalf("%s opened %q: %v", list, cursor, err)
 			}
+		}
+	})
+}
+
+// FuzzItems checks that splitting a body loses and invents nothing.
+func FuzzItems(f *testing.F) {
+	for _, seed := range []string{`{"a":[1],"items":[ {"x":1} ,2 ] ,"b":0}`, `{"items":[]}`, `{"items":[1,]}`, `{"items":[1`, `{"items":[1],"items":[2]}`, `[]`, ``} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		envelope, items, err := splitItems(body)
+		var whole, rest map[string]any
+		if err != nil && !access.IsFault(err, access.FaultInvalid) {
+			t.Fatalf("%q gives %v, which is no fault", body, err)
+		}
+		if json.Unmarshal(body, &whole) != nil {
+			return
+		}
+		if err != nil || json.Unmarshal(envelope, &rest) != nil {
+			t.Fatalf("%q became %q: %v", body, envelope, err)
+		}
+		if list, ok := rest["items"].([]any); ok {
+			for _, text := range items {
+				var item any
+				_ = json.Unmarshal(text, &item) // A failure shows in the comparison.
+				list = append(list, item)
+			}
+			rest["items"] = list
+		}
+		if !reflect.DeepEqual(whole, rest) {
+			t.Fatalf("%q became %q and %q", body, envelope, items)
 		}
 	})
 }

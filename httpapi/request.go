@@ -49,6 +49,8 @@ type request struct {
 
 	body     []byte
 	bodyRead bool
+	// items are those of a route that takes many, unchecked.
+	items [][]byte
 	// input is the parsed query or body, for the audit trail.
 	input map[string]any
 }

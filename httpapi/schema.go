@@ -58,7 +58,6 @@ func newSchemas() *schemas {
 	})
 	registry.RegisterTypeAlias(reflect.TypeFor[access.ID](), reflect.TypeFor[idSchema]())
 	registry.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[jsonSchema]())
-	registry.RegisterTypeAlias(reflect.TypeFor[batchItem](), reflect.TypeFor[newAccessRight]())
 	return &schemas{registry, registry.Schema(reflect.TypeFor[newAccessRight](), false, "")}
 }
 

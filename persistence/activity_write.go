@@ -50,7 +50,7 @@ func (tx *Tx) BeginIntake(ctx context.Context, in *Intake) error {
 		[]any{cabinets, streams}, []any{&stream.Cabinet, &stream.ID, &mark}, func() { in.Marks[stream] = mark })
 	lookUp(tx, in.Timezones, "SELECT id, timezone FROM zones WHERE id = ANY($1)")
 	lookUp(tx, in.Cabinets, "SELECT id, cabinet_id FROM doors WHERE id = ANY($1)")
-	lookUp(tx, in.Erased, "SELECT id, erased_at FROM erased WHERE id = ANY($1)")
+	lookUp(tx, in.Erased, erasedSQL)
 	return tx.Flush(ctx)
 }
 

@@ -41,9 +41,13 @@ func Followers(ctx context.Context, src Source, zones []access.ID) (map[access.I
 func Missing(right access.Right) Filter {
 	return func(s *selection) {
 		InZone(right.Zone)(s)
-		s.check("NOT s.removed AND "+confirmedBy+" < ?", right.Revision)
+		NotRemoved()(s)
+		s.check(confirmedBy+" < ?", right.Revision)
 	}
 }
+
+// NotRemoved selects the rows of [Fleet] that may have a board.
+func NotRemoved() Filter { return func(s *selection) { s.check("NOT s.removed") } }
 
 // MarkRemoved queues that a cabinet has no board, and needs no alert for its absence.
 func (tx *Tx) MarkRemoved(cabinet access.ID) {

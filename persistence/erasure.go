@@ -6,6 +6,8 @@ import (
 	"wardn/access"
 )
 
+const erasedSQL = "SELECT id, erased_at FROM erased WHERE id = ANY($1)"
+
 // ActivityAbout returns, newest first, the activity that [Tx.Erase] would anonymise.
 func (db *DB) ActivityAbout(ctx context.Context, user access.User, keys []access.ID) ([]access.Activity, error) {
 	sql := "SELECT " + activityColumns + " FROM activity WHERE " + subject + " = ANY($2) AND (tenant_id = $1) IS TRUE"

@@ -74,12 +74,21 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		Schedules:  tx.expectReferences("schedules", "zone_id", schedules),
 		Heads:      map[access.Booking]*access.Right{},
 		PINs:       map[access.PINKey][]access.Entry{},
+		Cancelled:  map[access.Booking]time.Time{},
 		Followers:  map[access.ID]access.Followers{},
 	}
 	tx.expectPINs(existing.PINs, rightKind, pinZones, pinKeys)
 	tx.queued.Queue(followersSQL, zones).Query(readFollowers(existing.Followers))
 	if len(externalIDs) == 0 {
 		return existing, tx.Flush(ctx)
+	}
+	if slices.ContainsFunc(wishes, func(w access.Wish) bool { return !w.AsOf.IsZero() }) {
+		var booking access.Booking
+		var at time.Time
+		tx.expect(`
+			SELECT c.* FROM unnest($1::uuid[], $2::text[]) AS booking(zone, name),
+			LATERAL (SELECT * FROM early_cancellations WHERE zone_id = booking.zone AND external_id = booking.name LIMIT 1) c`,
+			[]any{bookingZones, externalIDs}, []any{&booking.Zone, &booking.ExternalID, &at}, func() { existing.Cancelled[booking] = at })
 	}
 	heads, err := collect(ctx, tx, pgx.RowToAddrOfStructByPos[access.Right], `
 		SELECT head.* FROM unnest($1::uuid[], $2::text[]) AS booking(zone, name), LATERAL (
@@ -88,12 +97,12 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 	if err != nil {
 		return existing, err
 	}
-	// A resend can keep credentials that a person added, and their PINs count too.
+	// A resend can keep credentials that a person added or that were generated, and their PINs count too.
 	pinZones, pinKeys = nil, nil
 	for _, head := range heads {
 		booking, _ := head.Booking()
 		existing.Heads[booking] = head
-		if i := slices.IndexFunc(wishes, func(w access.Wish) bool { return head.Hold != nil && w.Tenant == head.Tenant }); i >= 0 {
+		if i := slices.IndexFunc(wishes, func(w access.Wish) bool { return (head.Hold != nil || head.Generated != 0) && w.Tenant == head.Tenant }); i >= 0 {
 			for _, pin := range wishes[i].HashKey.PINs(head.Zone, head.Credentials) {
 				pinZones, pinKeys = append(pinZones, pin.Zone), append(pinKeys, pin.Key[:])
 			}
@@ -123,12 +132,13 @@ func (tx *Tx) expectPINs(found map[access.PINKey][]access.Entry, rightKind uint3
 	var key []byte
 	var entry access.Entry
 	tx.expect(`
-		SELECT pin.zone, pin.key, holder.* FROM unnest($1::uuid[], $2::bytea[]) AS pin(zone, key),
+		SELECT pin.zone, pin.key, holder.id, holder.user_id, coalesce(holder.valid_from, 'epoch'), coalesce(holder.valid_to, 'epoch')
+		FROM unnest($1::uuid[], $2::bytea[]) AS pin(zone, key),
 		LATERAL (
 			SELECT encode(substr(z.key, 17), 'hex')::uuid AS id FROM zone_records z
 			WHERE z.zone_id = pin.zone AND z.kind = $3 AND z.key > pin.key
-				AND z.key <= pin.key || '\xffffffffffffffffffffffffffffffff'::bytea AND z.value IS NOT NULL OFFSET 0) record,
-		LATERAL (SELECT id, user_id, valid_from, valid_to FROM rights WHERE id = record.id AND granted OFFSET 0) holder`,
+				AND z.key <= pin.key || '\xffffffffffffffffffffffffffffffff'::bytea AND z.value IS NOT NULL OFFSET 0) record
+		LEFT JOIN LATERAL (SELECT id, user_id, valid_from, valid_to FROM rights WHERE id = record.id AND granted OFFSET 0) holder ON true`,
 		[]any{zones, keys, rightKind}, []any{&pin.Zone, &key, &entry.Right, &entry.User, &entry.Window.From, &entry.Window.To},
 		func() {
 			pin.Key = access.LookupKey(key)
@@ -158,6 +168,22 @@ func (tx *Tx) SaveRights(added, altered []*access.Right) {
 			WHERE r.id = ANY($1::uuid[])`, ids, successors, statuses, revoked, live, byPerson, holds, revisions, changed)
 	}
 	Rights.InsertAll(tx, added)
+}
+
+// NoteCancelled queues that a booking was cancelled before it had a right.
+func (tx *Tx) NoteCancelled(booking access.Booking, at time.Time) {
+	tx.write("INSERT INTO early_cancellations VALUES ($1, $2, $3) ON CONFLICT (zone_id, external_id) DO UPDATE SET cancelled_at = excluded.cancelled_at",
+		booking.Zone, booking.ExternalID, at)
+}
+
+// ErasedAt returns when each of some ids or keys was erased, and zero if it was not.
+func (tx *Tx) ErasedAt(ctx context.Context, ids []access.ID) (map[access.ID]time.Time, error) {
+	erased := map[access.ID]time.Time{}
+	for _, id := range ids {
+		erased[id] = time.Time{}
+	}
+	lookUp(tx, erased, erasedSQL)
+	return erased, tx.Flush(ctx)
 }
 
 // LatestRevision follows a right's successors to the last one. A booking that

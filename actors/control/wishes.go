@@ -55,10 +55,19 @@ func (tx *Tx) Weigh(ctx context.Context, wishes []access.Wish) (plan access.Outc
 // holders who are not users yet.
 func (tx *Tx) nameHolders(ctx context.Context, wishes []access.Wish) (map[access.ID]*access.User, error) {
 	var subjects []persistence.Subject
+	var keys []access.ID
+	keyOf := func(w access.Wish) access.ID { return tx.Env.HashKey(w.Tenant).SubjectKey(w.Holder.ExternalSubjectID) }
 	for _, wish := range wishes {
 		if wish.Holder != nil {
 			subjects = append(subjects, persistence.Subject{Tenant: wish.Tenant, ID: wish.Holder.ExternalSubjectID})
+			if !wish.AsOf.IsZero() {
+				keys = append(keys, keyOf(wish))
+			}
 		}
+	}
+	erased, err := tx.ErasedAt(ctx, keys)
+	if err != nil {
+		return nil, err
 	}
 	known, err := tx.UsersBySubject(ctx, subjects)
 	unknown := map[access.ID]*access.User{}
@@ -72,7 +81,7 @@ func (tx *Tx) nameHolders(ctx context.Context, wishes []access.Wish) (map[access
 			user.ID, user.Tenant, user.CreatedAt = access.NewID(), wish.Tenant, tx.Now
 			known[subject], unknown[user.ID] = user.ID, &user
 		}
-		wishes[i].Terms.User = known[subject]
+		wishes[i].Terms.User, wishes[i].HolderErased = known[subject], !wish.AsOf.IsZero() && erased[keyOf(wish)].After(wish.AsOf)
 	}
 	return unknown, err
 }
@@ -87,6 +96,9 @@ func (tx *Tx) Store(plan access.Outcome) {
 		if right.Live {
 			records = appendRightRecords(records, tx.Env.HashKey(right.Tenant), right)
 		}
+	}
+	for _, booking := range plan.Cancelled {
+		tx.NoteCancelled(booking, tx.Now)
 	}
 	tx.SaveRights(plan.Added, plan.Altered)
 	tx.PutRecords(records)

@@ -32,3 +32,11 @@ CREATE TABLE batch_results (
     results  json   NOT NULL,
     PRIMARY KEY (batch_id, last)
 );
+
+-- A cancellation can overtake the batch that brings its booking.
+CREATE TABLE early_cancellations (
+    zone_id      uuid NOT NULL REFERENCES zones ON DELETE CASCADE,
+    external_id  text NOT NULL,
+    cancelled_at timestamptz NOT NULL,
+    PRIMARY KEY (zone_id, external_id)
+);

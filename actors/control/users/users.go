@@ -80,7 +80,8 @@ func Erase(id access.ID) control.Change[control.Nothing] {
 	return control.On(persistence.Users.WithDeleted(), id, func(ctx context.Context, tx *control.Tx, user access.User) (control.Nothing, error) {
 		held, err := revokeRights(ctx, tx, user)
 		if err == nil {
-			tx.Erase(user, credentialKeys(tx.Env, held))
+			// The subject's key keeps a batch that is under way from bringing them back.
+			tx.Erase(user, append(credentialKeys(tx.Env, held), tx.Env.HashKey(user.Tenant).SubjectKey(user.ExternalSubjectID)))
 		}
 		return control.Nothing{}, err
 	})
@@ -95,10 +96,10 @@ func revokeRights(ctx context.Context, tx *control.Tx, user access.User) ([]acce
 	if err != nil {
 		return nil, err
 	}
-	if err := estate.EndSuspension(ctx, tx, user); err != nil {
+	if err := rights.RevokeAll(ctx, tx, held); err != nil {
 		return nil, err
 	}
-	return held, rights.RevokeAll(ctx, tx, held)
+	return held, estate.EndSuspension(ctx, tx, user)
 }
 
 // credentialKeys returns the keys under which the activity log has the

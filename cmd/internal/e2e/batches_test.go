@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
@@ -96,4 +97,26 @@ func TestReconcilingRevokesOnlyWhatIsSurelyGone(t *testing.T) {
 	late("3", today.Add(-time.Hour)).has("replaced", 1)
 	late("2", today.Add(-2*time.Hour)).has("skipped", 1)
 	w.ran(set([]any{}, obj{"force": true})).has("revoked", 28)
+}
+
+func TestABatchUndoesNothingThatOvertookIt(t *testing.T) {
+	w := newWorld(t)
+	cancel := func(externalID string) *reply {
+		return w.acme.delete("/provisioning/access-rights?zoneId=" + brussels + "&externalId=" + externalID)
+	}
+	w.acme.provision(booking("twice", "badge", "T")).is(201)
+	cancel("twice").is(204)
+	user := w.acme.post("/users", obj{"tenantId": acme, "externalSubjectId": "leaver"}).is(201).id()
+
+	exported := time.Now()
+	cancel("unborn").is(404)
+	cancel("twice").is(204)
+	w.acme.delete("/users/" + user + "/personal-data").is(204)
+	items := []any{
+		booking("unborn", "badge", "U"), booking("twice", "badge", "T"),
+		booking("new", "badge", "L", obj{"userId": nil, "user": obj{"externalSubjectId": "leaver"}}),
+		json.RawMessage(`{"externalId":"cut \ud83d"}`), json.RawMessage(`{"granted":true,"granted":false}`),
+	}
+	w.ran(w.acme.post("/provisioning/batches", obj{"items": items, "asOf": exported})).has("skipped", 3, "failed", 2)
+	w.ran(w.acme.post("/provisioning/batches", obj{"items": items[:3]})).has("created", 3)
 }

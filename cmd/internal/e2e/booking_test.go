@@ -123,4 +123,10 @@ func TestTwoGuestsDoNotShareAPINAtOneTime(t *testing.T) {
 	w.acme.provision(stay("first", 0)).is(201)
 	w.acme.provision(stay("second", 0)).fails(409, "credential_in_use")
 	w.acme.provision(stay("third", 1)).is(201)
+
+	// Nor does a generated PIN that is kept for a longer stay.
+	drawn := amended(stay("fourth", 2), obj{"credentials": []obj{{"type": "pin", "generate": true}}})
+	pin := w.acme.provision(drawn).is(201).at("credentials")
+	w.acme.provision(amended(stay("fifth", 3), obj{"credentials": pin})).is(201)
+	w.acme.provision(amended(drawn, obj{"validTo": today.AddDate(0, 0, 25)})).fails(409, "credential_in_use")
 }
