@@ -78,6 +78,12 @@ func TestAPIResources(t *testing.T) {
 				value = map[string]string{"email": unique("a@acme.example"), "url": "https://acme.example/changed"}[name]
 			case "timezone":
 				value = "Asia/Tokyo"
+			case "direction":
+				value = "in"
+			case "holidays":
+				value = []string{"2027-12-25"}
+			case "allowOverstay": // Only an exit reader can have it, which the test of car parks sets.
+				value = false
 			}
 			changed := o.but(func(o *order) { o.body[name] = value }).send().is(200).has(name, value)
 			stored := k.admin.get(o.url())

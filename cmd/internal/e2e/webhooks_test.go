@@ -121,7 +121,7 @@ func TestWebhookSecretsRotateAndAreNotStored(t *testing.T) {
 	keyed := func() *caller { return w.acme.with("Idempotency-Key", uuid.NewString()) }
 	r := newReceiver(t).register(keyed(), obj{"events": []string{"activity"}})
 	secrets := []string{r.secret}
-	rotate := func(body obj) *reply {
+	rotate := func(body any) *reply {
 		r.secret = keyed().post(r.path+"/rotate-secret", body).is(200).text("secret")
 		secrets = append(secrets, r.secret)
 		w.acme.post(r.path+"/deliveries", nil).is(201)
