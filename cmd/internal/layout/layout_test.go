@@ -150,7 +150,7 @@ func libraries(t *testing.T, pkg string) []string {
 
 func TestLeavesHaveNoDriverOrFramework(t *testing.T) {
 	leaves := map[string][]string{
-		"access":         {"github.com/google/uuid", "golang.org/x/text", "golang.org/x/crypto", "golang.org/x/sys/cpu"},
+		"access": {"github.com/google/uuid", "golang.org/x/text", "golang.org/x/crypto", "golang.org/x/sys/cpu"},
 		// Its subpackage zonestate links what access does.
 		"transport/wire": {"github.com/google/uuid", "golang.org/x/text", "google.golang.org/protobuf", "github.com/planetscale/vtprotobuf/protohelpers"},
 	}
