@@ -17,7 +17,7 @@ run: postgres build
 	bin/wardn demo --data .data/demo
 
 test:
-	@.ci/install postgres mosquitto seaweedfs
+	@.ci/install postgres mosquitto seaweedfs curl jq
 	go test -race -parallel 4 -timeout 14m ./...
 
 lint:

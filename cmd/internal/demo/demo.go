@@ -165,13 +165,14 @@ func (d *Demo) simulate(ctx context.Context, id access.ID) (*sim.Cabinet, error)
 	return cabinet, nil
 }
 
-// awaitInSync lets the first request see the cabinet online and in step.
+// awaitInSync lets the first request see the cabinet online, in step, and reporting its doors.
 func (d *Demo) awaitInSync(ctx context.Context, id access.ID) {
 	ctx, cancel := context.WithTimeout(ctx, readyPatience)
 	defer cancel()
+	doors, _ := persistence.Doors.IDs(ctx, d.Env.DB, access.Everywhere, persistence.OfCabinet(id)) // A failure shows again below.
 	for ticks := time.Tick(10 * time.Millisecond); ; <-ticks {
 		row, err := persistence.FleetRow(ctx, d.Env.DB, access.Everywhere, id)
-		if err != nil || row.Online && row.InSync() && row.Telemetry != nil && row.Telemetry.ClockTrusted {
+		if err != nil || row.Online && row.InSync() && row.Telemetry != nil && row.Telemetry.ClockTrusted && len(row.Telemetry.Doors) == len(doors) {
 			return
 		}
 	}
