@@ -85,13 +85,17 @@ func listRights(r *request, q *rightQuery) (pageView[accessRightView], error) {
 	}, func(f *access.Fate) [16]byte { return f.Right.ID }, showFate)
 }
 
-func getRight(r *request, _ *none) (view accessRightView, err error) {
-	right, err := persistence.Rights.Get(r.ctx, r.s.Env.DB, r.scope, r.id("id"))
+// showDelivered shows a right that has just been read, with its delivery.
+func (r *request) showDelivered(right access.Right, err error) (view accessRightView, _ error) {
 	if err != nil {
 		return view, err
 	}
 	found, err := rights.WithDelivery(r.ctx, r.s.Env, right)
 	return showFate(found[0]), err
+}
+
+func getRight(r *request, _ *none) (accessRightView, error) {
+	return r.showDelivered(persistence.Rights.Get(r.ctx, r.s.Env.DB, r.scope, r.id("id")))
 }
 
 type newCredential struct {
@@ -183,13 +187,8 @@ type BookingName struct {
 	ExternalID string    `json:"externalId" minLength:"1" maxLength:"255" example:"booking-88213"`
 }
 
-func getBooking(r *request, q *BookingName) (view accessRightView, err error) {
-	right, err := persistence.Head(r.ctx, r.s.Env.DB, r.scope, access.Booking{Zone: q.ZoneID, ExternalID: q.ExternalID})
-	if err != nil {
-		return view, err
-	}
-	found, err := rights.WithDelivery(r.ctx, r.s.Env, right)
-	return showFate(found[0]), err
+func getBooking(r *request, q *BookingName) (accessRightView, error) {
+	return r.showDelivered(persistence.Head(r.ctx, r.s.Env.DB, r.scope, access.Booking{Zone: q.ZoneID, ExternalID: q.ExternalID}))
 }
 
 type cancellation struct {

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -70,6 +71,16 @@ func RequireWholeTenant(scope access.Scope, tenant access.ID) error {
 		return access.Forbidden("this concerns the whole tenant, and the caller is limited to some of its zones")
 	}
 	return nil
+}
+
+// Absent returns the first of the ids that a caller named and a read did not find.
+func Absent(named, found []access.ID) (access.ID, bool) {
+	for _, id := range named {
+		if !slices.Contains(found, id) {
+			return id, true
+		}
+	}
+	return access.None, false
 }
 
 // TenantOf returns a Prepare that finds the tenant of a row.

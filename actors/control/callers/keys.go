@@ -105,10 +105,8 @@ func checkZones(ctx context.Context, tx *control.Tx, grant access.Grant) error {
 		return nil
 	}
 	found, err := persistence.Zones.IDs(ctx, tx.Tx, tx.Scope, persistence.WithIDs(grant.Zones), persistence.InTenant(grant.Tenant))
-	for _, zone := range grant.Zones {
-		if err == nil && !slices.Contains(found, zone) {
-			err = access.NotFound("zone", zone)
-		}
+	if zone, absent := control.Absent(grant.Zones, found); err == nil && absent {
+		err = access.NotFound("zone", zone)
 	}
 	return err
 }

@@ -49,10 +49,8 @@ func DeleteDoorGroup(id access.ID) control.Change[control.Nothing] {
 // members returns a group's doors, each once, if all of them are in its zone.
 func members(ctx context.Context, tx *control.Tx, group access.DoorGroup) ([]access.ID, error) {
 	found, err := persistence.Doors.IDs(ctx, tx.Tx, tx.Scope, persistence.WithIDs(group.Doors), persistence.InZone(group.Zone))
-	for _, door := range group.Doors {
-		if err == nil && !slices.Contains(found, door) {
-			err = access.NewFault(access.FaultNotFound, "not_found", "no door %s in zone %s", door, group.Zone)
-		}
+	if door, absent := control.Absent(group.Doors, found); err == nil && absent {
+		err = access.NewFault(access.FaultNotFound, "not_found", "no door %s in zone %s", door, group.Zone)
 	}
 	return found, err
 }

@@ -13,7 +13,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -73,10 +72,8 @@ func (s Selection) check(ctx context.Context, tx *control.Tx, version string) er
 		return err
 	}
 	found, err := persistence.Cabinets.IDs(ctx, tx.Tx, tx.Scope, persistence.WithIDs(s.Cabinets))
-	for _, cabinet := range s.Cabinets {
-		if err == nil && !slices.Contains(found, cabinet) {
-			err = access.NotFound("device", cabinet)
-		}
+	if cabinet, absent := control.Absent(s.Cabinets, found); err == nil && absent {
+		err = access.NotFound("device", cabinet)
 	}
 	return err
 }
