@@ -5,6 +5,9 @@ export PATH := $(CURDIR)/bin/tools:$(PATH)
 # Property tests draw the same cases on every run, unless this is set to 0 or another seed.
 export RAPID_SEED ?= 1
 
+# The linter's cache holds absolute paths, so one that is shared between checkouts reports another's files.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PROTOS := transport/wire/wire.proto actors/mail/mail.proto
 
