@@ -18,43 +18,60 @@ type Usage struct {
 	PeakMiB    float64 `json:"peakMiB"`
 }
 
+// Process is a running program other than wardn.
+type Process struct {
+	Name string
+	PID  int
+}
+
 // Meter adds up the usage of the generator and, if it is local, of the server
-// and its PostgreSQL. The zero value meters the generator alone.
+// and its PostgreSQL, and of any peers. The zero value meters the generator alone.
 type Meter struct {
 	// Server is the process id of wardn, whose descendants are PostgreSQL.
 	Server int
-	total  [3]Usage
+	// Peers must not change once the meter has run.
+	Peers []Process
+	total []Usage
 }
 
 // During runs work, and adds what was consumed meanwhile.
 func (m *Meter) During(work func() error) error {
 	before := m.read()
 	err := work()
+	totals := m.Usage()
 	for i, now := range m.read() {
-		total := &m.total[i]
+		total := &totals[i]
 		total.Name, total.PeakMiB = now.Name, max(total.PeakMiB, now.PeakMiB)
 		total.CPUSeconds += now.CPUSeconds - before[i].CPUSeconds
 	}
 	return err
 }
 
-// Usage returns the totals: the generator's, then wardn's and PostgreSQL's.
+// Usage returns the totals: the generator's, then wardn's and PostgreSQL's, then the peers'.
 func (m *Meter) Usage() []Usage {
-	if m.Server == 0 {
-		return m.total[:1]
+	if m.total == nil {
+		m.total = make([]Usage, len(m.read()))
 	}
-	return m.total[:]
+	return m.total
 }
 
-func (m *Meter) read() (now [3]Usage) {
-	own := func(name string, pid int) Usage {
-		return Usage{name, readStat(pid).own.Seconds(), ProcValue(pid, "status", "VmHWM") / 1024}
+func (m *Meter) read() []Usage {
+	now := []Usage{Process{"wardn-bench", os.Getpid()}.usage()}
+	if m.Server != 0 {
+		now = append(now, Process{"wardn", m.Server}.usage(), m.database())
 	}
-	now[0] = own("wardn-bench", os.Getpid())
-	if m.Server == 0 {
-		return now
+	for _, peer := range m.Peers {
+		now = append(now, peer.usage())
 	}
-	now[1], now[2].Name = own("wardn", m.Server), "PostgreSQL"
+	return now
+}
+
+func (p Process) usage() Usage {
+	return Usage{p.Name, readStat(p.PID).own.Seconds(), ProcValue(p.PID, "status", "VmHWM") / 1024}
+}
+
+func (m *Meter) database() Usage {
+	now := Usage{Name: "PostgreSQL"}
 	children := map[int][]stat{}
 	entries, _ := os.ReadDir("/proc") // Without /proc all figures are zero.
 	for _, entry := range entries {
@@ -66,8 +83,8 @@ func (m *Meter) read() (now [3]Usage) {
 	// PostgreSQL's processes share their buffers, so their own peaks do not add
 	// up. Their proportional sizes do.
 	for family := children[m.Server]; len(family) > 0; family = append(family[1:], children[family[0].pid]...) {
-		now[2].CPUSeconds += (family[0].own + family[0].reaped).Seconds()
-		now[2].PeakMiB += ProcValue(family[0].pid, "smaps_rollup", "Pss") / 1024
+		now.CPUSeconds += (family[0].own + family[0].reaped).Seconds()
+		now.PeakMiB += ProcValue(family[0].pid, "smaps_rollup", "Pss") / 1024
 	}
 	return now
 }
