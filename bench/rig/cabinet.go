@@ -25,7 +25,11 @@ type Cabinet struct {
 	Identity client.Identity
 	// Link is set by [Estate.Connect].
 	Link *uplink.Link
+	up   atomic.Bool
 }
+
+// Up reports whether the cabinet has a connection on which the server has answered.
+func (c *Cabinet) Up() bool { return c.up.Load() }
 
 // WiringRecords counts the records of a zone's state that are not rights.
 func (z *Zone) WiringRecords() uint64 { return uint64(len(z.Cabinets)) * doorsPerCabinet * 2 }
@@ -62,7 +66,6 @@ func (e *Estate) Connect(ctx context.Context, progress *measure.Progress, config
 		if configure != nil {
 			configure(c, &cfg)
 		}
-		var up atomic.Bool
 		var failure atomic.Pointer[error]
 		changed := make(chan struct{}, 1)
 		signal := func() {
@@ -72,13 +75,19 @@ func (e *Estate) Connect(ctx context.Context, progress *measure.Progress, config
 			}
 		}
 		cfg.Hooks.Synced = signal
-		cfg.Hooks.Connected = func(now bool) { up.Store(now); signal() }
+		connection := cfg.Hooks.Connected
+		cfg.Hooks.Connected = func(up bool) {
+			if c.up.Store(up); connection != nil {
+				connection(up)
+			}
+			signal()
+		}
 		cfg.Hooks.Failed = func(err error) { failure.Store(&err) }
 		c.Link = uplink.New(cfg)
 		links.Go(func() { c.Link.Run(running) })
 
 		timeout := time.After(patience)
-		for !up.Load() || c.Link.State().Records < c.Zone.WiringRecords() {
+		for !c.Up() || c.Link.State().Records < c.Zone.WiringRecords() {
 			select {
 			case <-changed:
 			case <-ctx.Done():

@@ -74,6 +74,14 @@ func Plan(seed uint64, tenants, cabinets int) *Estate {
 	return e
 }
 
+// OneUserEach leaves each tenant one user, for a scenario that is not about them.
+func (e *Estate) OneUserEach() *Estate {
+	for _, t := range e.Tenants {
+		t.Users = t.Users[:1]
+	}
+	return e
+}
+
 // Name returns a name that nothing on any server has yet.
 func Name() string { return "bench-" + strings.ToLower(crand.Text()[:16]) }
 

@@ -20,6 +20,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -79,7 +80,9 @@ type Server struct {
 	PID         int
 	DatabaseURL string
 
-	dir     string
+	dir          string
+	command, env []string
+	// process is nil while the server is stopped.
 	process *exec.Cmd
 	exited  chan struct{}
 	// signedIn is set if the administrator's token is the rig's to end.
@@ -130,7 +133,7 @@ func (p Program) Start(ctx context.Context, settings Settings) (*Server, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{dir: dir, exited: make(chan struct{}), Password: rand.Text(), tenants: map[uuid.UUID]string{}}
+	s := &Server{dir: dir, Password: rand.Text(), tenants: map[uuid.UUID]string{}}
 	if err := s.start(ctx, program, settings); err != nil {
 		return nil, errors.Join(fmt.Errorf("start %s: %w", program, err), s.Close())
 	}
@@ -150,52 +153,26 @@ func (p Program) path() (string, error) {
 }
 
 func (s *Server) start(ctx context.Context, program string, settings Settings) error {
-	log, err := os.Create(filepath.Join(s.dir, "log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	data := filepath.Join(s.dir, "data")
 	if other := settings.KeysOf; other != nil {
 		if err := copyKeys(filepath.Join(other.dir, "data"), data); err != nil {
 			return err
 		}
 	}
-	cmd := exec.Command(program, "serve", "--data", data, "--listen", "127.0.0.1:0", "--mqtt-listen", "127.0.0.1:0")
-	cmd.Env, cmd.Stderr = inherited(), log
-	if !settings.DefaultLimits {
-		for _, name := range limits {
-			cmd.Env = append(cmd.Env, fmt.Sprintf("%s=%d", name, NoLimit))
-		}
-	}
-	// In a group of its own, it outlives a Ctrl-C until it is stopped in order.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	stdout, err := cmd.StdoutPipe()
+	// wardn does not announce the broker's port, which a restart must keep.
+	broker, err := FreeAddress()
 	if err != nil {
 		return err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	s.process, s.PID = cmd, cmd.Process.Pid
-	var address, token string
-	announced := make(chan struct{})
-	go func() {
-		defer close(s.exited)
-		if address, token = readAnnouncement(stdout); address != "" && token != "" {
-			close(announced)
+	s.command, s.env = []string{program, "serve", "--data", data, "--mqtt-listen", broker}, inherited()
+	if !settings.DefaultLimits {
+		for _, name := range limits {
+			s.env = append(s.env, fmt.Sprintf("%s=%d", name, NoLimit))
 		}
-		_, _ = io.Copy(io.Discard, stdout)
-		_ = cmd.Wait() // Close reads the state.
-	}()
-	select {
-	case <-announced:
-	case <-s.exited:
-		return errors.New("it ended before it was ready")
-	case <-time.After(patience):
-		return fmt.Errorf("it was not ready within %v", patience)
-	case <-ctx.Done():
-		return ctx.Err()
+	}
+	address, token, err := s.launch(ctx, "127.0.0.1:0")
+	if err != nil {
+		return err
 	}
 	s.DatabaseURL, _ = private.URLs(filepath.Join(data, "postgres"))
 	if s.API, err = NewAPI(address, nil); err != nil {
@@ -204,6 +181,54 @@ func (s *Server) start(ctx context.Context, program string, settings Settings) e
 	answer, err := s.Send(ctx, Caller{}, "POST", "/auth/setup", Object{"token": token, "email": AdminEmail, "password": s.Password})
 	s.Admin = Bearer(answer.Get("token").Str)
 	return err
+}
+
+// launch starts the process, and returns what it announces once it is ready.
+func (s *Server) launch(ctx context.Context, listen string) (address, token string, err error) {
+	log, err := os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return "", "", err
+	}
+	defer log.Close()
+	cmd := exec.Command(s.command[0], slices.Concat(s.command[1:], []string{"--listen", listen})...)
+	cmd.Env, cmd.Stderr = s.env, log
+	// In a group of its own, it outlives a Ctrl-C until it is stopped in order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return "", "", err
+	}
+	if err := cmd.Start(); err != nil {
+		return "", "", err
+	}
+	exited, announced := make(chan struct{}), make(chan [2]string, 1)
+	s.process, s.PID, s.exited = cmd, cmd.Process.Pid, exited
+	go func() {
+		defer close(exited)
+		if address, token := readAnnouncement(stdout); address != "" {
+			announced <- [2]string{address, token}
+		}
+		_, _ = io.Copy(io.Discard, stdout)
+		_ = cmd.Wait() // Stop reads the state.
+	}()
+	select {
+	case said := <-announced:
+		return said[0], said[1], nil
+	case <-exited:
+		return "", "", errors.New("it ended before it was ready")
+	case <-time.After(patience):
+		return "", "", fmt.Errorf("it was not ready within %v", patience)
+	case <-ctx.Done():
+		return "", "", ctx.Err()
+	}
+}
+
+// Resume starts a stopped server again, on the same ports and data. PID changes.
+func (s *Server) Resume(ctx context.Context) error {
+	if _, _, err := s.launch(ctx, s.client.Addr); err != nil {
+		return fmt.Errorf("start wardn again: %w", err)
+	}
+	return nil
 }
 
 // copyKeys copies the secret files of one data folder to another, as private as they were.
@@ -236,8 +261,9 @@ func inherited() (env []string) {
 	return env
 }
 
+// readAnnouncement reads up to the address, which comes last. Only a first start has a token.
 func readAnnouncement(stdout io.Reader) (address, token string) {
-	for lines := bufio.NewScanner(stdout); (address == "" || token == "") && lines.Scan(); {
+	for lines := bufio.NewScanner(stdout); address == "" && lines.Scan(); {
 		if _, rest, ok := strings.Cut(lines.Text(), "wardn is listening on "); ok {
 			address = strings.TrimSpace(rest)
 		}
@@ -251,7 +277,7 @@ func readAnnouncement(stdout io.Reader) (address, token string) {
 // Close removes what the rig made, also after its context has ended.
 func (s *Server) Close() error {
 	if s.dir != "" {
-		return errors.Join(s.stop(), os.RemoveAll(s.dir))
+		return errors.Join(s.Stop(syscall.SIGTERM), os.RemoveAll(s.dir))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	defer cancel()
@@ -268,23 +294,26 @@ func (s *Server) Close() error {
 	return errors.Join(errs...)
 }
 
-func (s *Server) stop() error {
+// Stop signals a server that the rig started, and waits for its end. It fails
+// unless that was clean, or the signal was SIGKILL.
+func (s *Server) Stop(signal syscall.Signal) error {
 	if s.process == nil {
 		return nil
 	}
 	if s.API != nil {
 		s.client.CloseIdleConnections()
 	}
-	_ = s.process.Process.Signal(syscall.SIGTERM) // It may have ended already.
+	_ = s.process.Process.Signal(signal) // It may have ended already.
 	select {
 	case <-s.exited:
 	case <-time.After(patience):
 		_ = s.process.Process.Kill()
 		<-s.exited
 	}
-	if s.process.ProcessState.Success() {
+	state := s.process.ProcessState
+	if s.process = nil; state.Success() || signal == syscall.SIGKILL {
 		return nil
 	}
 	log, _ := os.ReadFile(filepath.Join(s.dir, "log"))
-	return fmt.Errorf("wardn ended with %v, and its log with:\n%s", s.process.ProcessState, log[max(len(log)-logTail, 0):])
+	return fmt.Errorf("wardn ended with %v, and its log with:\n%s", state, log[max(len(log)-logTail, 0):])
 }
