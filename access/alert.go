@@ -13,6 +13,7 @@ const (
 	AlertOffline        AlertKind = "offline"
 	AlertMassOutage     AlertKind = "mass_outage"
 	AlertOutOfSync      AlertKind = "out_of_sync"
+	AlertHeld           AlertKind = "held"
 	AlertClock          AlertKind = "clock"
 	AlertDisk           AlertKind = "disk"
 	AlertEventsLost     AlertKind = "events_lost"
@@ -28,7 +29,7 @@ const (
 // Level returns how serious an alert of the kind is.
 func (k AlertKind) Level() Level {
 	switch k {
-	case AlertOffline, AlertMassOutage, AlertOutOfSync, AlertEventsLost, AlertDoorForced, AlertFire, AlertReaderTampered, AlertWiring:
+	case AlertOffline, AlertMassOutage, AlertOutOfSync, AlertHeld, AlertEventsLost, AlertDoorForced, AlertFire, AlertReaderTampered, AlertWiring:
 		return LevelError
 	default:
 		return LevelWarning

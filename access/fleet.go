@@ -1,6 +1,9 @@
 package access
 
-import "time"
+import (
+	"math/rand/v2"
+	"time"
+)
 
 // Revision is a point in a zone's log, with the digest of the state there.
 // Epoch 0 means that there is no state yet.
@@ -8,7 +11,21 @@ type Revision struct {
 	Epoch  uint32
 	Number uint64
 	Digest uint64
+	// Stamp names the commit that made the revision. A restored database gives
+	// out the same numbers again, and never the same stamps.
+	Stamp uint64
 }
+
+// stampChance is how many of a stamp's bits are random. The others are its time.
+const stampChance = 10
+
+// NewStamp returns the stamp for a commit.
+func NewStamp() uint64 {
+	return uint64(time.Now().UnixMicro())<<stampChance | rand.Uint64N(1<<stampChance)
+}
+
+// MadeAt returns when the revision was made, by the clock of the server that made it.
+func (r Revision) MadeAt() time.Time { return time.UnixMicro(int64(r.Stamp >> stampChance)) }
 
 // Before reports whether r comes earlier in the log than other.
 func (r Revision) Before(other Revision) bool {
@@ -36,12 +53,14 @@ type CabinetState struct {
 	LastSeenAt *time.Time
 	// Confirmed is what the cabinet holds, and Wanted what its zone does.
 	Confirmed, Wanted Revision
+	// Held is set while the cabinet keeps its state from before a restore.
+	Held bool
 	// Telemetry is nil until the cabinet has reported.
 	Telemetry *Telemetry
 }
 
 // InSync reports whether the cabinet has confirmed its zone's latest state.
-func (s CabinetState) InSync() bool { return s.Confirmed == s.Wanted }
+func (s CabinetState) InSync() bool { return !s.Held && s.Confirmed == s.Wanted }
 
 // FleetRow is a cabinet with its state.
 type FleetRow struct {

@@ -14,7 +14,7 @@ type Lockdown struct {
 // ConfirmedBy reports whether a cabinet has confirmed the change. One whose
 // state is not in the zone's log, as after a restore, has not.
 func (l Lockdown) ConfirmedBy(cabinet CabinetState) bool {
-	return cabinet.InSync() ||
+	return cabinet.InSync() || !cabinet.Held && cabinet.Confirmed.Epoch == cabinet.Wanted.Epoch &&
 		cabinet.Confirmed.Before(cabinet.Wanted) && !cabinet.Confirmed.Before(Revision{Epoch: uint32(l.Epoch), Number: uint64(l.Number)})
 }
 

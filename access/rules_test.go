@@ -67,8 +67,8 @@ func TestSiteRulesDecide(t *testing.T) {
 }
 
 func TestALockdownIsConfirmedOnlyFromTheZonesOwnLog(t *testing.T) {
-	lockdown, head := Lockdown{Active: true, Epoch: 1, Number: 5}, Revision{1, 7, 42}
-	for held, want := range map[Revision]bool{{}: false, {1, 4, 0}: false, {1, 5, 0}: true, head: true, {1, 7, 43}: false, {1, 9, 0}: false} {
+	lockdown, head := Lockdown{Active: true, Epoch: 1, Number: 5}, Revision{Epoch: 1, Number: 7, Digest: 42}
+	for held, want := range map[Revision]bool{{}: false, {Epoch: 1, Number: 4, Digest: 0}: false, {Epoch: 1, Number: 5, Digest: 0}: true, head: true, {Epoch: 1, Number: 7, Digest: 43}: false, {Epoch: 1, Number: 9, Digest: 0}: false} {
 		if lockdown.ConfirmedBy(CabinetState{Confirmed: held, Wanted: head}) != want {
 			t.Errorf("confirmed at %v is not %v", held, want)
 		}

@@ -67,6 +67,8 @@ func (c *cabinet) Receive(ctx actor.Context) {
 		c.standing(msg, now)
 	case logRead:
 		c.logRead(msg, now)
+	case closuresRead:
+		c.closuresRead(msg, now)
 	case *eventsStored:
 		c.eventsStored(msg)
 	case *mail.AskPresence:
@@ -209,7 +211,7 @@ func (c *cabinet) heartbeat(beat *wire.Heartbeat, now time.Time) {
 	if arrived {
 		c.sync = syncState{}
 	}
-	c.sync.confirm(access.Revision{Epoch: beat.GetRevision().GetEpoch(), Number: beat.GetRevision().GetNumber(), Digest: beat.GetDigest()})
+	c.sync.confirm(revisionOf(beat))
 
 	status := beat.GetStatus()
 	if status == nil {

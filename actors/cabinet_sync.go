@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -24,6 +25,9 @@ const (
 	// heraldGrace is how long the herald has to bring a change that the
 	// database already shows, before the actor reads it from there.
 	heraldGrace = 3 * time.Second
+	// clockSlack is how far the clocks of two servers may differ. An earlier
+	// revision that was made later by more than this tells of a restore.
+	clockSlack = 2 * time.Second
 )
 
 // syncState is how far one connection has come in its zone's log.
@@ -36,6 +40,8 @@ type syncState struct {
 	rumourAt time.Time
 
 	transfer *transfer
+	// hold is set, in place of a transfer, while the cabinet may know more than the database.
+	hold *hold
 	// retryAt is when what is under way counts as lost. It is zero while nothing is.
 	retryAt  time.Time
 	patience time.Duration
@@ -56,6 +62,8 @@ type transfer struct {
 	// since is the revision after which the log must still have every removal.
 	since uint64
 	next  persistence.LogPosition
+	// head is what the zone was known to have when the transfer began.
+	head access.Revision
 	// chunk waits for its confirmation. It is nil while the next is being read.
 	chunk []byte
 	tries int
@@ -64,8 +72,8 @@ type transfer struct {
 type (
 	// standing is the database's answer to a report.
 	standing struct {
-		head    access.Revision
-		revoked bool
+		head          access.Revision
+		revoked, held bool
 	}
 	logRead struct {
 		transfer *transfer
@@ -73,6 +81,11 @@ type (
 		err      error
 	}
 )
+
+func revisionOf(beat *wire.Heartbeat) access.Revision {
+	r := beat.GetRevision()
+	return access.Revision{Epoch: r.GetEpoch(), Number: r.GetNumber(), Digest: beat.GetDigest(), Stamp: r.GetStamp()}
+}
 
 func (s *syncState) confirm(held access.Revision) {
 	if s.transfer != nil && !s.transfer.forced && held == s.head {
@@ -118,6 +131,8 @@ func (c *cabinet) standing(msg standing, now time.Time) {
 	case msg.revoked:
 		c.retire(now)
 	case !c.online:
+	case msg.held || s.hold != nil:
+		s.doubt()
 	case s.head.Epoch == 0:
 		s.head = msg.head
 	case s.rumourAt.IsZero() && s.head.Before(msg.head):
@@ -129,10 +144,16 @@ func (c *cabinet) zoneChanged(msg *mail.ZoneChanged, now time.Time) {
 	if !c.online {
 		return
 	}
-	s, to := &c.sync, access.Revision{Epoch: msg.Epoch, Number: msg.To, Digest: msg.Digest}
+	s, to := &c.sync, access.Revision{Epoch: msg.Epoch, Number: msg.To, Digest: msg.Digest, Stamp: msg.Stamps[len(msg.Stamps)-1]}
+	if wentBack := !s.head.Before(to) && to.MadeAt().Sub(s.head.MadeAt()) > clockSlack; wentBack || s.hold != nil {
+		s.doubt()
+		s.hold.heard = to
+		return
+	}
 	s.learn(to)
+	follows := s.sent.Epoch == msg.Epoch && msg.From <= s.sent.Number && s.sent.Number < msg.To && msg.Stamps[s.sent.Number-msg.From] == s.sent.Stamp
 	// A change may pass a snapshot, which catches up with it before it ends.
-	if len(msg.Payload) > 0 && (s.transfer == nil || s.transfer.from == nil) && s.sent.Epoch == msg.Epoch && msg.From <= s.sent.Number && s.sent.Number < msg.To {
+	if len(msg.Payload) > 0 && (s.transfer == nil || s.transfer.from == nil) && follows {
 		c.deliver(msg.Payload)
 		if s.sent = to; s.transfer == nil {
 			s.expect(now)
@@ -143,6 +164,10 @@ func (c *cabinet) zoneChanged(msg *mail.ZoneChanged, now time.Time) {
 // reconcile moves the cabinet towards its zone's head.
 func (c *cabinet) reconcile(now time.Time) {
 	s := &c.sync
+	if s.hold != nil {
+		c.keepHold(now)
+		return
+	}
 	if !s.rumourAt.IsZero() && c.due(s.rumourAt, now) {
 		s.learn(s.rumour)
 		s.rumourAt = time.Time{}
@@ -166,7 +191,8 @@ func (c *cabinet) reconcile(now time.Time) {
 	switch {
 	case s.transfer != nil:
 	case s.head.Before(s.confirmed):
-		// The cabinet knows more than the database, and keeps it.
+		s.doubt()
+		c.keepHold(now)
 	case s.sent.Epoch == s.head.Epoch && s.sent.Before(s.head) && !s.forced:
 		c.beginTransfer(new(s.sent))
 	case s.retryAt.IsZero():
@@ -175,7 +201,7 @@ func (c *cabinet) reconcile(now time.Time) {
 }
 
 func (c *cabinet) beginTransfer(from *access.Revision) {
-	t := &transfer{id: rand.Uint64() | 1, from: from, forced: c.sync.forced}
+	t := &transfer{id: rand.Uint64() | 1, from: from, forced: c.sync.forced, head: c.sync.head}
 	if from != nil {
 		t.since, t.next.Revision = from.Number, from.Number+1
 	} else {
@@ -187,12 +213,12 @@ func (c *cabinet) beginTransfer(from *access.Revision) {
 
 func (c *cabinet) readLog(t *transfer) {
 	t.chunk, t.tries, c.sync.retryAt = nil, 0, time.Time{}
-	s, zone, next := c.s, c.who.Zone, t.next
+	s, zone, holds, next := c.s, c.who.Zone, *cmp.Or(t.from, &c.sync.confirmed), t.next
 	var page persistence.LogPage
 	s.background(c.self, func(ctx context.Context) (err error) {
 		s.logReaders <- struct{}{}
 		defer func() { <-s.logReaders }()
-		page, err = s.env.DB.ReadLog(ctx, zone, next)
+		page, err = s.env.DB.ReadLog(ctx, zone, holds, next)
 		return err
 	}, func(err error) any { return logRead{t, page, err} })
 }
@@ -206,6 +232,10 @@ func (c *cabinet) logRead(msg logRead, now time.Time) {
 		c.s.log.Warn("zone log not read", "zone", c.who.Zone, "err", msg.err)
 		t.tries = chunkTries
 		s.expect(now)
+		return
+	}
+	if page.Held || page.Head.Before(t.head) {
+		s.doubt()
 		return
 	}
 	s.learn(page.Head)
@@ -260,6 +290,8 @@ func (c *cabinet) sendChunk(t *transfer, now time.Time) {
 func (c *cabinet) chunkConfirmed(ack *wire.SyncAck, now time.Time) {
 	t := c.sync.transfer
 	switch {
+	case c.sync.hold != nil:
+		c.sync.hold.confirm(ack.GetTransfer())
 	case t == nil || t.id != ack.GetTransfer() || t.chunk == nil:
 	case ack.GetNext() == t.index+1:
 		t.index++

@@ -56,6 +56,7 @@ type (
 type news struct {
 	from    uint64
 	to      access.Revision
+	stamps  []uint64
 	records []*wire.Record
 	size    int
 	traces  []trace.Span
@@ -115,10 +116,10 @@ func (h *herald) gather(move *persistence.ZoneMove, traces []trace.Span) {
 		n = nil
 	}
 	if n == nil {
-		n = &news{from: move.To.Number - 1}
+		n = &news{from: move.To.Number - 1, stamps: []uint64{move.Parent}}
 		h.pending[move.Zone], h.queue = n, append(h.queue, move.Zone)
 	}
-	n.to, n.traces = move.To, append(n.traces, traces...)
+	n.to, n.stamps, n.traces = move.To, append(n.stamps, move.To.Stamp), append(n.traces, traces...)
 	for _, r := range move.Records {
 		if n.size += len(r.Key) + len(r.Value); n.size <= maxPushBytes {
 			n.records = append(n.records, wireRecord(r))
@@ -132,10 +133,10 @@ func (h *herald) announce(zone access.ID) {
 		return
 	}
 	delete(h.pending, zone)
-	changed := &mail.ZoneChanged{Epoch: n.to.Epoch, From: n.from, To: n.to.Number, Digest: n.to.Digest}
+	changed := &mail.ZoneChanged{Epoch: n.to.Epoch, From: n.from, To: n.to.Number, Digest: n.to.Digest, Stamps: n.stamps}
 	if n.size <= maxPushBytes {
 		changed.Payload = encodeSync(&wire.Sync{
-			Last: true, From: &wire.Revision{Epoch: n.to.Epoch, Number: n.from}, To: wireRevision(n.to), Digest: n.to.Digest, Records: n.records,
+			Last: true, From: &wire.Revision{Epoch: n.to.Epoch, Number: n.from, Stamp: n.stamps[0]}, To: wireRevision(n.to), Digest: n.to.Digest, Records: n.records,
 		})
 	}
 	followers := h.followers[zone]
@@ -166,7 +167,7 @@ func wireRecord(r access.Record) *wire.Record {
 }
 
 func wireRevision(r access.Revision) *wire.Revision {
-	return &wire.Revision{Epoch: r.Epoch, Number: r.Number}
+	return &wire.Revision{Epoch: r.Epoch, Number: r.Number, Stamp: r.Stamp}
 }
 
 func encodeSync(sync *wire.Sync) []byte {

@@ -73,7 +73,7 @@ func (b *reportBatch) saver(s *System) func(context.Context) error {
 		for enrolment, r := range b.latest {
 			stands, inForce := standings[enrolment]
 			if r.Online {
-				s.root.Send(r.from, standing{stands.Head, !inForce})
+				s.root.Send(r.from, standing{stands.Head, !inForce, stands.Held})
 			}
 			if r.news || r.Telemetry != nil {
 				changed = append(changed, r.Cabinet)

@@ -40,7 +40,7 @@ func showAlert(a access.Alert) alertView {
 
 type alertQuery struct {
 	ControllerID access.ID              `json:"controllerId,omitzero"`
-	Kind         access.AlertKind       `json:"kind,omitzero" enum:"offline,mass_outage,out_of_sync,clock,disk,events_lost,silent_reader,door_forced,door_held,fire_alarm,keypad_locked,reader_tampered,wiring"`
+	Kind         access.AlertKind       `json:"kind,omitzero" enum:"offline,mass_outage,out_of_sync,held,clock,disk,events_lost,silent_reader,door_forced,door_held,fire_alarm,keypad_locked,reader_tampered,wiring"`
 	State        persistence.AlertState `json:"state,omitzero" enum:"open,unacknowledged,acknowledged,cleared" doc:"open is unacknowledged and acknowledged together."`
 	Firmware     string                 `json:"firmware,omitzero" minLength:"1" doc:"The version that the cabinet ran when the alert was raised."`
 	Placing

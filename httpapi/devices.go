@@ -20,6 +20,7 @@ type DeviceView struct {
 	Description     *string    `json:"description"`
 	Online          bool       `json:"online"`
 	InSync          bool       `json:"inSync" doc:"Whether the cabinet has confirmed its zone's latest revision and digest."`
+	Held            bool       `json:"held" doc:"The database was restored, and the cabinet keeps its own state until its zone is released."`
 	Revision        uint64     `json:"revision" doc:"The revision that the cabinet has confirmed."`
 	ZoneRevision    uint64     `json:"zoneRevision"`
 	FirmwareVersion *string    `json:"firmwareVersion"`
@@ -32,7 +33,7 @@ func (v DeviceView) location() string { return "/devices/" + v.ID.String() }
 func showDevice(row access.FleetRow) DeviceView {
 	view := DeviceView{
 		row.ID, row.Tenant, row.Zone, row.Name, orNull(row.Description),
-		row.Online, row.InSync(), row.Confirmed.Number, row.Wanted.Number, nil, row.LastSeenAt, row.CreatedAt,
+		row.Online, row.InSync(), row.Held, row.Confirmed.Number, row.Wanted.Number, nil, row.LastSeenAt, row.CreatedAt,
 	}
 	if row.Telemetry != nil {
 		view.FirmwareVersion = orNull(row.Telemetry.FirmwareVersion)

@@ -32,6 +32,9 @@ func siteRuleRoutes() []*route {
 		change("PUT /zones/{id}/lockdown startLockdown", "Lock a zone down", 200, setLockdown(true), showLockdown).needs(operating).revokes().
 			about("It beats schedules and unlocked doors, and reaches an offline cabinet when it is back. Emergency rights, exits and the fire alarm still open."),
 		change("DELETE /zones/{id}/lockdown endLockdown", "End a zone's lockdown", 200, setLockdown(false), showLockdown).needs(operating),
+		remove("POST /zones/{id}/release releaseZone", "Release a zone after a restore", byID(estate.ReleaseZone)).only(administrators).
+			about("Every cabinet of the zone, also one that is away, takes the database's state in place of its own. "+
+				"First repeat the revocations that the restore undid, or those rights open doors again."),
 		read("/zones/{id}/occupants listOccupants", "List who is inside a zone", listOccupants).
 			about("They are the users whose last passage at a reader with a direction went in."),
 

@@ -9,8 +9,8 @@ import (
 )
 
 // confirmedBy is the revision that a cabinet s has confirmed of the zone h. One
-// that is of another epoch, ahead, or level with another digest has confirmed none.
-const confirmedBy = "CASE WHEN s.epoch = h.epoch AND (s.number < h.number OR (s.number, s.digest) = (h.number, h.digest)) THEN s.number ELSE -1 END"
+// that is held, of another epoch, ahead, or level with another digest has confirmed none.
+const confirmedBy = "CASE WHEN s.epoch = h.epoch AND s.held_in <> h.epoch AND (s.number < h.number OR (s.number, s.digest) = (h.number, h.digest)) THEN s.number ELSE -1 END"
 
 var followersSQL = `
 	SELECT h.zone_id, h.number, f.* FROM zone_heads h, LATERAL (

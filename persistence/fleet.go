@@ -19,7 +19,7 @@ var isOnline = "(s.online AND s.last_seen_at > now() - interval '" + strconv.Ito
 const (
 	fleetTables = "cabinets JOIN cabinet_states s ON s.cabinet_id = id"
 	fleetHeads  = " JOIN zone_heads h USING (zone_id)"
-	isInSync    = "(s.epoch, s.number, s.digest) = (SELECT epoch, number, digest FROM zone_heads WHERE zone_id = cabinets.zone_id)"
+	isInSync    = "(s.epoch, s.number, s.digest, false) = (SELECT epoch, number, digest, epoch = s.held_in FROM zone_heads WHERE zone_id = cabinets.zone_id)"
 )
 
 // FleetState is a state that cabinets can be selected by.
@@ -58,13 +58,13 @@ func WithIDs(ids []access.ID) Filter { return func(s *selection) { s.narrow("id"
 // Fleet returns a page of the cabinets in scope, each with its state.
 func Fleet(ctx context.Context, src Source, scope access.Scope, page Page, filters ...Filter) ([]access.FleetRow, error) {
 	s := Cabinets.selection(scope, filters)
-	sql := Cabinets.paged(s, page, Cabinets.columns+", "+isOnline+", s.last_seen_at, s.telemetry, s.epoch, s.number, s.digest, h.epoch, h.number, h.digest",
+	sql := Cabinets.paged(s, page, Cabinets.columns+", "+isOnline+", s.last_seen_at, s.telemetry, s.held_in = h.epoch, s.epoch, s.number, s.digest, 0, h.epoch, h.number, h.digest, 0",
 		fleetTables+fleetHeads)
 	return collect(ctx, src, func(row pgx.CollectableRow) (r access.FleetRow, err error) {
 		var confirmed, wanted storedRevision
 		var telemetry []byte
 		err = row.Scan(wanted.after(confirmed.after(
-			&r.ID, &r.Tenant, &r.Zone, &r.Name, &r.Description, &r.CreatedAt, &r.Online, &r.LastSeenAt, &telemetry)...)...)
+			&r.ID, &r.Tenant, &r.Zone, &r.Name, &r.Description, &r.CreatedAt, &r.Online, &r.LastSeenAt, &telemetry, &r.Held)...)...)
 		r.Confirmed, r.Wanted = confirmed.revision(), wanted.revision()
 		if err == nil && telemetry != nil {
 			err = json.Unmarshal(telemetry, &r.Telemetry)
@@ -132,6 +132,8 @@ type Report struct {
 // Standing is what the database says to a [Report].
 type Standing struct {
 	Head access.Revision
+	// Held is whether the cabinet must keep the state that it reported.
+	Held bool
 	// EventsLost is the count that was stored before.
 	EventsLost uint64
 	// Outage is the alert that told of the cabinet's absence, if one did.
@@ -148,10 +150,11 @@ func (tx *Tx) SaveReports(ctx context.Context, reports []Report) (map[access.ID]
 	}
 	enrolments, online, seen := make([]access.ID, n), make([]bool, n), make([]time.Time, n)
 	epochs, numbers, digests, telemetry := make([]int64, n), make([]int64, n), make([]int64, n), make([][]byte, n)
-	versions, lost := make([]string, n), make([]int64, n)
+	versions, lost, stamps := make([]string, n), make([]int64, n), make([]int64, n)
 	for i, r := range reports {
 		enrolments[i], online[i], seen[i] = r.Enrolment, r.Online, r.SeenAt
 		epochs[i], numbers[i], digests[i] = int64(r.Confirmed.Epoch), int64(r.Confirmed.Number), int64(r.Confirmed.Digest)
+		stamps[i] = int64(r.Confirmed.Stamp)
 		if r.Telemetry != nil {
 			telemetry[i], versions[i], lost[i] = encodeJSON(r.Telemetry), r.Telemetry.FirmwareVersion, int64(r.Telemetry.EventsLost)
 		}
@@ -160,27 +163,30 @@ func (tx *Tx) SaveReports(ctx context.Context, reports []Report) (map[access.ID]
 	var head storedRevision
 	var eventsLost int64
 	var outage access.ID
+	var held bool
 	tx.writes++
 	tx.expect(`
 		WITH report AS (
-			SELECT r.*, known.* FROM unnest($1::uuid[], $2::bool[], $3::timestamptz[], $4::int8[], $5::int8[], $6::int8[], $7::json[], $8::text[], $9::int8[])
-				AS r(enrolment, online, seen_at, epoch, number, digest, telemetry, version, lost),
-			LATERAL (SELECT cabinet_id, zone_id FROM enrolments WHERE id = r.enrolment AND revoked_at IS NULL OFFSET 0) known),
+			SELECT r.*, known.*, head.* FROM unnest($1::uuid[], $2::bool[], $3::timestamptz[], $4::int8[], $5::int8[], $6::int8[], $7::json[], $8::text[], $9::int8[], $10::int8[])
+				AS r(enrolment, online, seen_at, epoch, number, digest, telemetry, version, lost, stamp),
+			LATERAL (SELECT cabinet_id, zone_id FROM enrolments WHERE id = r.enrolment AND revoked_at IS NULL OFFSET 0) known,
+			LATERAL (SELECT h.epoch, h.number, h.digest, h.stamp, `+isHeld+` FROM zone_heads h WHERE h.zone_id = known.zone_id OFFSET 0)
+				head(head_epoch, head_number, head_digest, head_stamp, held)),
+		holds AS (INSERT INTO zone_holds SELECT zone_id, head_epoch FROM report WHERE held ORDER BY zone_id ON CONFLICT DO NOTHING),
 		saved AS (
-			INSERT INTO cabinet_states AS s (cabinet_id, online, last_seen_at, epoch, number, digest, telemetry, firmware_version, events_lost)
-			SELECT cabinet_id, online, seen_at, epoch, number, digest, telemetry, version, lost FROM report
+			INSERT INTO cabinet_states AS s (cabinet_id, online, last_seen_at, epoch, number, digest, telemetry, firmware_version, events_lost, held_in)
+			SELECT cabinet_id, online, seen_at, epoch, number, digest, telemetry, version, lost, CASE WHEN held THEN head_epoch ELSE 0 END FROM report
 			ON CONFLICT (cabinet_id) DO UPDATE SET
 				online = excluded.online, last_seen_at = excluded.last_seen_at,
-				epoch = excluded.epoch, number = excluded.number, digest = excluded.digest,
+				epoch = excluded.epoch, number = excluded.number, digest = excluded.digest, held_in = excluded.held_in,
 				telemetry = coalesce(excluded.telemetry, s.telemetry),
 				firmware_version = CASE WHEN excluded.telemetry IS NULL THEN s.firmware_version ELSE excluded.firmware_version END,
 				events_lost = CASE WHEN excluded.telemetry IS NULL THEN s.events_lost ELSE excluded.events_lost END,
 				outage_id = CASE WHEN NOT excluded.online THEN s.outage_id END)
-		SELECT r.enrolment, before.*, head.* FROM report r,
-		LATERAL (SELECT events_lost, outage_id FROM cabinet_states WHERE cabinet_id = r.cabinet_id OFFSET 0) before,
-		LATERAL (SELECT epoch, number, digest FROM zone_heads WHERE zone_id = r.zone_id OFFSET 0) head`,
-		[]any{enrolments, online, seen, epochs, numbers, digests, telemetry, versions, lost}, head.after(&enrolment, &eventsLost, &outage),
-		func() { standings[enrolment] = Standing{head.revision(), uint64(eventsLost), outage} })
+		SELECT r.enrolment, before.*, held, head_epoch, head_number, head_digest, head_stamp FROM report r,
+		LATERAL (SELECT events_lost, outage_id FROM cabinet_states WHERE cabinet_id = r.cabinet_id OFFSET 0) before`,
+		[]any{enrolments, online, seen, epochs, numbers, digests, telemetry, versions, lost, stamps}, head.after(&enrolment, &eventsLost, &outage, &held),
+		func() { standings[enrolment] = Standing{head.revision(), held, uint64(eventsLost), outage} })
 	return standings, tx.Flush(ctx)
 }
 

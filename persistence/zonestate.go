@@ -14,7 +14,9 @@ import (
 type ZoneMove struct {
 	Zone access.ID
 	// To is the new head. The step began one number earlier.
-	To      access.Revision
+	To access.Revision
+	// Parent is the stamp of the revision before.
+	Parent  uint64
 	Records []access.Record
 }
 
@@ -42,21 +44,23 @@ func (tx *Tx) PutRecords(records []access.Record) {
 		moves[r.Zone].Records = append(moves[r.Zone].Records, r)
 	}
 	tx.write(`
-		WITH input AS (SELECT * FROM unnest($1::uuid[], $2::int8[], $3::bytea[], $4::bytea[], $5::int8[]) AS i(zone_id, kind, key, value, hash)),
+		WITH stamped AS (INSERT INTO stamps VALUES ($6)),
+		input AS (SELECT * FROM unnest($1::uuid[], $2::int8[], $3::bytea[], $4::bytea[], $5::int8[]) AS i(zone_id, kind, key, value, hash)),
 		heads AS (
-			UPDATE zone_heads h SET number = number + 1, digest = digest # (
+			UPDATE zone_heads h SET number = number + 1, parent_stamp = stamp, stamp = $6, digest = digest # (
 				SELECT bit_xor(i.hash # coalesce((SELECT hash FROM zone_records z WHERE (z.zone_id, z.kind, z.key) = (i.zone_id, i.kind, i.key)), 0))
 				FROM input i WHERE i.zone_id = h.zone_id)
-			WHERE h.zone_id = ANY($1) RETURNING zone_id, epoch, number, digest),
+			WHERE h.zone_id = ANY($1) RETURNING zone_id, parent_stamp, epoch, number, digest, stamp),
 		put AS (
 			INSERT INTO zone_records (zone_id, kind, key, value, hash, revision)
 			SELECT i.*, (SELECT number FROM heads WHERE zone_id = i.zone_id) FROM input i
 			ON CONFLICT (zone_id, kind, key) DO UPDATE SET value = excluded.value, hash = excluded.hash, revision = excluded.revision)
-		SELECT * FROM heads`, zones, kinds, keys, values, hashes).Query(func(rows pgx.Rows) error {
+		SELECT * FROM heads`, zones, kinds, keys, values, hashes, access.NewStamp()).Query(func(rows pgx.Rows) error {
 		var zone access.ID
+		var parent uint64
 		var head storedRevision
-		_, err := pgx.ForEachRow(rows, head.after(&zone), func() error {
-			moves[zone].To = head.revision()
+		_, err := pgx.ForEachRow(rows, head.after(&zone, &parent), func() error {
+			moves[zone].To, moves[zone].Parent = head.revision(), parent
 			return nil
 		})
 		return err
@@ -70,16 +74,16 @@ func RecordValue(ctx context.Context, src Source, zone access.ID, kind uint32, k
 
 // storedRevision is a revision in PostgreSQL's signed integers.
 type storedRevision struct {
-	epoch, number, digest int64
+	epoch, number, digest, stamp int64
 }
 
 // after returns scan targets for some columns followed by a revision.
 func (r *storedRevision) after(targets ...any) []any {
-	return append(targets, &r.epoch, &r.number, &r.digest)
+	return append(targets, &r.epoch, &r.number, &r.digest, &r.stamp)
 }
 
 func (r *storedRevision) revision() access.Revision {
-	return access.Revision{Epoch: uint32(r.epoch), Number: uint64(r.number), Digest: uint64(r.digest)}
+	return access.Revision{Epoch: uint32(r.epoch), Number: uint64(r.number), Digest: uint64(r.digest), Stamp: uint64(r.stamp)}
 }
 
 // LogPosition is how far a reader of a zone's state has come. At Revision 0 it
@@ -94,6 +98,8 @@ type LogPosition struct {
 // LogPage is a run of a zone's log, and the head at the moment it was read.
 type LogPage struct {
 	Head access.Revision
+	// Held is whether the cabinet that it was read for must keep its state.
+	Held bool
 	// Floor is the revision up to which removals have been forgotten.
 	Floor   uint64
 	Records []access.Record
@@ -108,26 +114,29 @@ const (
 	pageBytes   = 256 << 10
 )
 
-// ReadLog returns the records that follow a position. A record that changes
+// ReadLog returns the records that follow a position, for a cabinet that holds some revision.
+// A record that changes
 // meanwhile moves to the end of the log, so a reader of changes that reaches the
 // last page has all of them up to that page's head, and holds no transaction
 // between pages.
-func (db *DB) ReadLog(ctx context.Context, zone access.ID, after LogPosition) (LogPage, error) {
+func (db *DB) ReadLog(ctx context.Context, zone access.ID, holds access.Revision, after LogPosition) (LogPage, error) {
 	page := LogPage{Next: after}
 	records := "SELECT revision, kind, key, value FROM zone_records WHERE zone_id = $1 AND (revision, kind, key) > ($2, $3, $4) ORDER BY 1, 2, 3"
 	if after.Revision == 0 {
 		records = "SELECT $2::int8 AS revision, kind, key, value FROM zone_records WHERE zone_id = $1 AND (kind, key) > ($3, $4) AND value IS NOT NULL ORDER BY 2, 3"
 	}
 	err := db.query(ctx, `
-		SELECT h.floor, r.*, h.epoch, h.number, h.digest FROM zone_heads h LEFT JOIN LATERAL (`+records+` LIMIT $5) r ON true
-		WHERE h.zone_id = $1 ORDER BY r.revision, r.kind, r.key`,
-		[]any{zone, after.Revision, after.Kind, append([]byte{}, after.Key...), pageRecords},
+		SELECT h.floor, h.held, page.*, h.epoch, h.number, h.digest, h.stamp FROM (
+			SELECT h.*, `+isHeld+` AS held FROM zone_heads h, (SELECT $6::int8, $7::int8, $8::int8) r(epoch, number, stamp) WHERE h.zone_id = $1 OFFSET 0) h
+		LEFT JOIN LATERAL (`+records+` LIMIT $5) page ON true
+		ORDER BY page.revision, page.kind, page.key`,
+		[]any{zone, after.Revision, after.Kind, append([]byte{}, after.Key...), pageRecords, holds.Epoch, int64(holds.Number), int64(holds.Stamp)},
 		func(rows pgx.Rows) error {
 			var head storedRevision
 			var revision, kind pgtype.Int8
 			var key, value []byte
 			size := 0
-			_, err := pgx.ForEachRow(rows, head.after(&page.Floor, &revision, &kind, &key, &value), func() error {
+			_, err := pgx.ForEachRow(rows, head.after(&page.Floor, &page.Held, &revision, &kind, &key, &value), func() error {
 				if revision.Valid && !page.More {
 					page.Next = LogPosition{uint64(revision.Int64), uint32(kind.Int64), key}
 					page.Records = append(page.Records, access.Record{Zone: zone, Kind: page.Next.Kind, Key: key, Value: value})
@@ -146,9 +155,10 @@ func (db *DB) ReadLog(ctx context.Context, zone access.ID, after LogPosition) (L
 }
 
 // ForgetRemovals drops the removals that were already in the logs at the last
-// time it did so before an instant. A cabinet from before them gets a snapshot.
+// time it did so before an instant. A cabinet from before them gets a snapshot,
+// which a held one cannot, so its zone keeps them.
 func (db *DB) ForgetRemovals(ctx context.Context, before time.Time) error {
-	zones, err := collect(ctx, db, pgx.RowTo[access.ID], "SELECT zone_id FROM zone_heads WHERE next_floor_at < $1", before)
+	zones, err := collect(ctx, db, pgx.RowTo[access.ID], "SELECT zone_id FROM zone_heads h WHERE next_floor_at < $1 AND NOT "+hasHold, before)
 	for _, zone := range zones {
 		if _, err := db.exec(ctx, "UPDATE zone_heads SET floor = next_floor, next_floor = number, next_floor_at = now() WHERE zone_id = $1", zone); err != nil {
 			return err

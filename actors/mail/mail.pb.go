@@ -130,7 +130,9 @@ type ZoneChanged struct {
 	To     uint64                 `protobuf:"varint,3,opt,name=to,proto3" json:"to,omitempty"`
 	Digest uint64                 `protobuf:"fixed64,4,opt,name=digest,proto3" json:"digest,omitempty"`
 	// The change, encoded for the cabinet. Empty when it is too large to push.
-	Payload       []byte `protobuf:"bytes,5,opt,name=payload,proto3" json:"payload,omitempty"`
+	Payload []byte `protobuf:"bytes,5,opt,name=payload,proto3" json:"payload,omitempty"`
+	// The stamp of each revision, including from and to.
+	Stamps        []uint64 `protobuf:"fixed64,15,rep,packed,name=stamps,proto3" json:"stamps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +198,13 @@ func (x *ZoneChanged) GetDigest() uint64 {
 func (x *ZoneChanged) GetPayload() []byte {
 	if x != nil {
 		return x.Payload
+	}
+	return nil
+}
+
+func (x *ZoneChanged) GetStamps() []uint64 {
+	if x != nil {
+		return x.Stamps
 	}
 	return nil
 }
@@ -393,13 +402,14 @@ const file_actors_mail_mail_proto_rawDesc = "" +
 	"\apayload\x18\x01 \x01(\fR\apayload\"A\n" +
 	"\aDeliver\x12\x1c\n" +
 	"\tenrolment\x18\x01 \x01(\fR\tenrolment\x12\x18\n" +
-	"\apayload\x18\x02 \x01(\fR\apayload\"y\n" +
+	"\apayload\x18\x02 \x01(\fR\apayload\"\x91\x01\n" +
 	"\vZoneChanged\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\x04R\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\x04R\x02to\x12\x16\n" +
 	"\x06digest\x18\x04 \x01(\x06R\x06digest\x12\x18\n" +
-	"\apayload\x18\x05 \x01(\fR\apayload\"\r\n" +
+	"\apayload\x18\x05 \x01(\fR\apayload\x12\x16\n" +
+	"\x06stamps\x18\x0f \x03(\x06R\x06stamps\"\r\n" +
 	"\vAskPresence\"\"\n" +
 	"\bPresence\x12\x16\n" +
 	"\x06online\x18\x01 \x01(\bR\x06online\"Z\n" +

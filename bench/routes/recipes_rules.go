@@ -27,6 +27,7 @@ func init() {
 		d.send("POST /doors", order{body: object{"controllerId": cabinet, "name": rig.Name()}})
 		return order{ids: ids(zone)}
 	})
+	recipes["POST /zones/{id}/release"] = func(d *draft) order { return order{ids: ids(d.make("POST /zones"))} }
 	recipes[block] = func(d *draft) order { return order{body: object{"tenantId": d.Tenant, "credential": badge()}} }
 	recipes["DELETE /blocked-credentials/{id}"] = func(d *draft) order { return order{ids: ids(d.make(block))} }
 	recipes["POST /access-checks"] = func(d *draft) order {

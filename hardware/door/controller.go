@@ -135,8 +135,8 @@ func New(cfg Config) *Controller {
 func (c *Controller) Reload(wired ...access.ID) error {
 	doors, gates, readers := map[access.ID]*wire.Door{}, map[access.ID]access.Gate{}, map[access.ID]access.ID{}
 	err := c.cfg.Zone.Read(func(zone store.View) {
-		zone.Scan(wire.KindDoor, nil, func(key, value []byte) {
-			if record := new(wire.Door); record.UnmarshalVT(value) == nil && c.owns(record) {
+		zone.Scan(wire.KindDoor, nil, func(key, _ []byte) {
+			if record := zonestate.Door(zone, wire.ID(key)); c.owns(record) {
 				doors[wire.ID(key)], gates[wire.ID(key)] = record, zonestate.Gate(zone, record, nil)
 			}
 		})

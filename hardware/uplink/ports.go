@@ -20,16 +20,19 @@ var (
 type State struct {
 	Epoch   uint32
 	Number  uint64
+	Stamp   uint64
 	Digest  uint64
 	Records uint64
 }
 
 // Revision returns the point in the zone's log that the state has reached.
-func (s State) Revision() *wire.Revision { return &wire.Revision{Epoch: s.Epoch, Number: s.Number} }
+func (s State) Revision() *wire.Revision {
+	return &wire.Revision{Epoch: s.Epoch, Number: s.Number, Stamp: s.Stamp}
+}
 
 // At returns the state with another revision.
 func (s State) At(revision *wire.Revision) State {
-	s.Epoch, s.Number = revision.GetEpoch(), revision.GetNumber()
+	s.Epoch, s.Number, s.Stamp = revision.GetEpoch(), revision.GetNumber(), revision.GetStamp()
 	return s
 }
 

@@ -19,6 +19,9 @@ const (
 	promptAnswer = 2 * time.Second
 	// statusGap lets a burst of changes share a heartbeat.
 	statusGap = 100 * time.Millisecond
+	// probeInterval bounds how long a quiet cabinet takes to notice a database
+	// that was put back under a running server.
+	probeInterval = 15 * time.Minute
 	// inboxSize is how many messages wait before the connection's reader does.
 	inboxSize = 8
 )
@@ -33,7 +36,8 @@ type session struct {
 	// err is the first failure to send, which ends the session.
 	err error
 	// events is nil until the server has answered.
-	events *sender
+	events  *sender
+	probeAt time.Time
 	// asked holds the latest heartbeats that a Pulse may answer.
 	asked [4]question
 	// repeat is the wait between heartbeats with a status.
@@ -143,6 +147,9 @@ func (s *session) flush(now time.Time) time.Time {
 	if s.paused.Load() {
 		return s.statusAt
 	}
+	if now.After(s.probeAt) && len(s.events.flights) == 0 {
+		s.probe()
+	}
 	for s.err == nil {
 		batch, err := s.events.next(now)
 		if err != nil {
@@ -237,6 +244,8 @@ func (s *session) receive(ctx context.Context, payload []byte) {
 		s.takePulse(ctx, body.Pulse)
 	case *wire.Down_Sync:
 		s.takeSync(body.Sync)
+	case *wire.Down_Closures:
+		s.takeClosures(body.Closures)
 	case *wire.Down_EventAck:
 		s.takeAck(body.EventAck)
 	case *wire.Down_Command:
@@ -277,7 +286,7 @@ func (s *session) takeAnswer(serverTime int64, trip time.Duration) {
 		s.cfg.Hooks.ClockConfirmed()
 	}
 	if s.events == nil {
-		s.events = newSender(s.cfg.Outbox, s.boot)
+		s.probe()
 		s.cfg.Log.Info("uplink is up")
 		if s.cfg.Hooks.Connected != nil {
 			s.cfg.Hooks.Connected(true)
@@ -301,13 +310,30 @@ func (s *session) takeSync(chunk *wire.Sync) {
 	s.sendHeartbeat(nil)
 }
 
+func (s *session) takeClosures(closures *wire.Closures) {
+	if err := s.follower.close(closures); err == nil {
+		s.send(&wire.Up{Body: &wire.Up_SyncAck{SyncAck: &wire.SyncAck{Transfer: closures.GetId(), Next: 1}}})
+	} else if !errors.Is(err, errStale) {
+		s.cfg.Log.Error("closures not stored", "err", err)
+	}
+}
+
 func (s *session) takeAck(ack *wire.EventAck) {
 	if s.events == nil {
 		return
 	}
+	forgotten := ack.GetGap() && ack.GetMark() < s.cfg.Outbox.Stream(wire.ID(ack.GetStream())).Acked
 	if mark, advanced := s.events.acknowledge(ack, time.Now()); advanced && s.cfg.Hooks.Acknowledged != nil {
 		s.cfg.Hooks.Acknowledged(wire.ID(ack.GetStream()), mark)
 	}
+	if forgotten {
+		s.probe() // A database that has lost some of one stream may have lost some of any.
+	}
+}
+
+// probe starts sending afresh, which asks the server for the mark of every stream.
+func (s *session) probe() {
+	s.events, s.probeAt = newSender(s.cfg.Outbox, s.boot), time.Now().Add(probeInterval)
 }
 
 func (s *session) takeCommand(command *wire.Command) {

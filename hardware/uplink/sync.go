@@ -19,6 +19,8 @@ type follower struct {
 	open  *transfer
 	// ended is the last transfer of several chunks that was applied or refused.
 	ended uint64
+	// closed is the id of the last closures that were applied.
+	closed uint64
 }
 
 type transfer struct {
@@ -93,6 +95,20 @@ func (f *follower) add(chunk *wire.Sync) (*wire.SyncAck, error) {
 	return nil, err
 }
 
+// close applies closures that are meant for the state held, unless later ones have come.
+func (f *follower) close(closures *wire.Closures) error {
+	held := f.store.State()
+	if held.Epoch == 0 || held.At(closures.GetHeld()) != held || closures.GetId() < f.closed {
+		return errStale
+	}
+	if err := f.store.Change(closures.GetRecords(), held.Revision()); err != nil {
+		return err
+	}
+	f.closed = closures.GetId()
+	f.applied(false, closures.GetRecords())
+	return nil
+}
+
 func (f *follower) applied(snapshot bool, records []*wire.Record) {
 	if f.hooks.Applied != nil {
 		f.hooks.Applied(f.store.State(), snapshot, records)
@@ -117,6 +133,8 @@ func follows(held State, from, to *wire.Revision) bool {
 		return false
 	case from == nil:
 		return !to.Before(held.Revision())
+	case from.GetNumber() == held.Number && from.GetStamp() != held.Stamp:
+		return false
 	}
 	return from.GetEpoch() == held.Epoch && to.GetEpoch() == held.Epoch &&
 		from.GetNumber() <= held.Number && held.Number < to.GetNumber()

@@ -313,10 +313,21 @@ CREATE TABLE zone_heads (
     epoch         int8 NOT NULL DEFAULT 1,
     number        int8 NOT NULL DEFAULT 0,
     digest        int8 NOT NULL DEFAULT 0,
+    stamp         int8 NOT NULL DEFAULT 0,
+    parent_stamp  int8 NOT NULL DEFAULT 0,
     floor         int8 NOT NULL DEFAULT 0,
     next_floor    int8 NOT NULL DEFAULT 0,
     next_floor_at timestamptz NOT NULL DEFAULT now()
 ) WITH (fillfactor = 20);
+
+-- The stamp of every commit that moved a zone. A cabinet whose stamp is not here
+-- has followed a history that a restore has lost.
+CREATE TABLE stamps (stamp int8 NOT NULL);
+CREATE INDEX ON stamps (stamp);
+INSERT INTO stamps VALUES (0);
+
+-- The epochs in which such a cabinet was met. A release begins the next epoch.
+CREATE TABLE zone_holds (zone_id uuid, epoch int8, PRIMARY KEY (zone_id, epoch));
 
 CREATE TABLE zone_records (
     zone_id  uuid  NOT NULL,
@@ -338,6 +349,8 @@ CREATE TABLE cabinet_states (
     epoch            int8 NOT NULL DEFAULT 0,
     number           int8 NOT NULL DEFAULT 0,
     digest           int8 NOT NULL DEFAULT 0,
+    -- The epoch of its zone in which the cabinet was held at its last report, or 0.
+    held_in          int8 NOT NULL DEFAULT 0,
     firmware_version text NOT NULL DEFAULT '',
     events_lost      int8 NOT NULL DEFAULT 0,
     telemetry        json,

@@ -44,6 +44,9 @@ const (
 	KindSchedule uint32 = 5
 	// KindSuspension has a user's id as its key, and the byte 1 as its value.
 	KindSuspension uint32 = 6
+	// KindClosure comes only in [Closures]. Under a door's id it locks that door,
+	// and under the nil id it locks the zone down. Its value is the byte 1.
+	KindClosure uint32 = 7
 )
 
 // RestrictionSchedule is the kind of a [Restriction] whose value is a schedule's id.

@@ -183,6 +183,7 @@ type Down struct {
 	//	*Down_Sync
 	//	*Down_EventAck
 	//	*Down_Command
+	//	*Down_Closures
 	Body          isDown_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -261,6 +262,15 @@ func (x *Down) GetCommand() *Command {
 	return nil
 }
 
+func (x *Down) GetClosures() *Closures {
+	if x != nil {
+		if x, ok := x.Body.(*Down_Closures); ok {
+			return x.Closures
+		}
+	}
+	return nil
+}
+
 type isDown_Body interface {
 	isDown_Body()
 }
@@ -281,6 +291,10 @@ type Down_Command struct {
 	Command *Command `protobuf:"bytes,4,opt,name=command,proto3,oneof"`
 }
 
+type Down_Closures struct {
+	Closures *Closures `protobuf:"bytes,5,opt,name=closures,proto3,oneof"`
+}
+
 func (*Down_Pulse) isDown_Body() {}
 
 func (*Down_Sync) isDown_Body() {}
@@ -289,11 +303,16 @@ func (*Down_EventAck) isDown_Body() {}
 
 func (*Down_Command) isDown_Body() {}
 
+func (*Down_Closures) isDown_Body() {}
+
 // Revision is a point in a zone's log. Epoch 0 means that there is no state yet.
 type Revision struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         uint32                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Epoch  uint32                 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Number uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// Names the commit that made the revision. A restored database gives out the
+	// same numbers again, and never the same stamps.
+	Stamp         uint64 `protobuf:"fixed64,3,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +357,13 @@ func (x *Revision) GetEpoch() uint32 {
 func (x *Revision) GetNumber() uint64 {
 	if x != nil {
 		return x.Number
+	}
+	return 0
+}
+
+func (x *Revision) GetStamp() uint64 {
+	if x != nil {
+		return x.Stamp
 	}
 	return 0
 }
@@ -1071,6 +1097,70 @@ func (x *Sync) GetRecords() []*Record {
 	return nil
 }
 
+// Closures takes access away at a cabinet that knows more than the database,
+// and leaves its revision as it is. It is answered with a SyncAck for its id.
+type Closures struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Rises with each message, so that a late one is recognised.
+	Id uint64 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The revision that the cabinet must hold.
+	Held          *Revision `protobuf:"bytes,2,opt,name=held,proto3" json:"held,omitempty"`
+	Records       []*Record `protobuf:"bytes,3,rep,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Closures) Reset() {
+	*x = Closures{}
+	mi := &file_transport_wire_wire_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Closures) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Closures) ProtoMessage() {}
+
+func (x *Closures) ProtoReflect() protoreflect.Message {
+	mi := &file_transport_wire_wire_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Closures.ProtoReflect.Descriptor instead.
+func (*Closures) Descriptor() ([]byte, []int) {
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Closures) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Closures) GetHeld() *Revision {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *Closures) GetRecords() []*Record {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 // SyncAck answers every chunk that does not end its transfer.
 type SyncAck struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1083,7 +1173,7 @@ type SyncAck struct {
 
 func (x *SyncAck) Reset() {
 	*x = SyncAck{}
-	mi := &file_transport_wire_wire_proto_msgTypes[11]
+	mi := &file_transport_wire_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1185,7 @@ func (x *SyncAck) String() string {
 func (*SyncAck) ProtoMessage() {}
 
 func (x *SyncAck) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[11]
+	mi := &file_transport_wire_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1198,7 @@ func (x *SyncAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncAck.ProtoReflect.Descriptor instead.
 func (*SyncAck) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{11}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SyncAck) GetTransfer() uint64 {
@@ -1151,7 +1241,7 @@ type Right struct {
 
 func (x *Right) Reset() {
 	*x = Right{}
-	mi := &file_transport_wire_wire_proto_msgTypes[12]
+	mi := &file_transport_wire_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1253,7 @@ func (x *Right) String() string {
 func (*Right) ProtoMessage() {}
 
 func (x *Right) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[12]
+	mi := &file_transport_wire_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1266,7 @@ func (x *Right) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Right.ProtoReflect.Descriptor instead.
 func (*Right) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{12}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Right) GetUser() []byte {
@@ -1255,7 +1345,7 @@ type Restriction struct {
 
 func (x *Restriction) Reset() {
 	*x = Restriction{}
-	mi := &file_transport_wire_wire_proto_msgTypes[13]
+	mi := &file_transport_wire_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1357,7 @@ func (x *Restriction) String() string {
 func (*Restriction) ProtoMessage() {}
 
 func (x *Restriction) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[13]
+	mi := &file_transport_wire_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1370,7 @@ func (x *Restriction) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restriction.ProtoReflect.Descriptor instead.
 func (*Restriction) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{13}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Restriction) GetKind() uint32 {
@@ -1316,7 +1406,7 @@ type Door struct {
 
 func (x *Door) Reset() {
 	*x = Door{}
-	mi := &file_transport_wire_wire_proto_msgTypes[14]
+	mi := &file_transport_wire_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1418,7 @@ func (x *Door) String() string {
 func (*Door) ProtoMessage() {}
 
 func (x *Door) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[14]
+	mi := &file_transport_wire_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1431,7 @@ func (x *Door) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Door.ProtoReflect.Descriptor instead.
 func (*Door) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{14}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Door) GetCabinet() []byte {
@@ -1400,7 +1490,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_transport_wire_wire_proto_msgTypes[15]
+	mi := &file_transport_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1502,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[15]
+	mi := &file_transport_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1515,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reader) GetDoor() []byte {
@@ -1463,7 +1553,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	mi := &file_transport_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1565,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[16]
+	mi := &file_transport_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1578,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Schedule) GetTimezone() string {
@@ -1527,7 +1617,7 @@ type Period struct {
 
 func (x *Period) Reset() {
 	*x = Period{}
-	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	mi := &file_transport_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1629,7 @@ func (x *Period) String() string {
 func (*Period) ProtoMessage() {}
 
 func (x *Period) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[17]
+	mi := &file_transport_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1642,7 @@ func (x *Period) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Period.ProtoReflect.Descriptor instead.
 func (*Period) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Period) GetDays() uint32 {
@@ -1593,7 +1683,7 @@ type EventBatch struct {
 
 func (x *EventBatch) Reset() {
 	*x = EventBatch{}
-	mi := &file_transport_wire_wire_proto_msgTypes[18]
+	mi := &file_transport_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1695,7 @@ func (x *EventBatch) String() string {
 func (*EventBatch) ProtoMessage() {}
 
 func (x *EventBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[18]
+	mi := &file_transport_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1708,7 @@ func (x *EventBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventBatch.ProtoReflect.Descriptor instead.
 func (*EventBatch) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EventBatch) GetStream() []byte {
@@ -1662,7 +1752,7 @@ type EventAck struct {
 
 func (x *EventAck) Reset() {
 	*x = EventAck{}
-	mi := &file_transport_wire_wire_proto_msgTypes[19]
+	mi := &file_transport_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1764,7 @@ func (x *EventAck) String() string {
 func (*EventAck) ProtoMessage() {}
 
 func (x *EventAck) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[19]
+	mi := &file_transport_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1777,7 @@ func (x *EventAck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EventAck.ProtoReflect.Descriptor instead.
 func (*EventAck) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EventAck) GetStream() []byte {
@@ -1746,7 +1836,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_transport_wire_wire_proto_msgTypes[20]
+	mi := &file_transport_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1848,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[20]
+	mi := &file_transport_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1861,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Event) GetKind() string {
@@ -1901,7 +1991,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_transport_wire_wire_proto_msgTypes[21]
+	mi := &file_transport_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2003,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[21]
+	mi := &file_transport_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2016,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Command) GetId() []byte {
@@ -2080,7 +2170,7 @@ type OpenDoor struct {
 
 func (x *OpenDoor) Reset() {
 	*x = OpenDoor{}
-	mi := &file_transport_wire_wire_proto_msgTypes[22]
+	mi := &file_transport_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2092,7 +2182,7 @@ func (x *OpenDoor) String() string {
 func (*OpenDoor) ProtoMessage() {}
 
 func (x *OpenDoor) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[22]
+	mi := &file_transport_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2105,7 +2195,7 @@ func (x *OpenDoor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenDoor.ProtoReflect.Descriptor instead.
 func (*OpenDoor) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *OpenDoor) GetDoor() []byte {
@@ -2145,7 +2235,7 @@ type SetLogLevel struct {
 
 func (x *SetLogLevel) Reset() {
 	*x = SetLogLevel{}
-	mi := &file_transport_wire_wire_proto_msgTypes[23]
+	mi := &file_transport_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2157,7 +2247,7 @@ func (x *SetLogLevel) String() string {
 func (*SetLogLevel) ProtoMessage() {}
 
 func (x *SetLogLevel) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[23]
+	mi := &file_transport_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2170,7 +2260,7 @@ func (x *SetLogLevel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLogLevel.ProtoReflect.Descriptor instead.
 func (*SetLogLevel) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetLogLevel) GetLevel() string {
@@ -2190,7 +2280,7 @@ type SetDebug struct {
 
 func (x *SetDebug) Reset() {
 	*x = SetDebug{}
-	mi := &file_transport_wire_wire_proto_msgTypes[24]
+	mi := &file_transport_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2202,7 +2292,7 @@ func (x *SetDebug) String() string {
 func (*SetDebug) ProtoMessage() {}
 
 func (x *SetDebug) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[24]
+	mi := &file_transport_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2215,7 +2305,7 @@ func (x *SetDebug) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetDebug.ProtoReflect.Descriptor instead.
 func (*SetDebug) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SetDebug) GetSeconds() uint32 {
@@ -2234,7 +2324,7 @@ type Resync struct {
 
 func (x *Resync) Reset() {
 	*x = Resync{}
-	mi := &file_transport_wire_wire_proto_msgTypes[25]
+	mi := &file_transport_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2336,7 @@ func (x *Resync) String() string {
 func (*Resync) ProtoMessage() {}
 
 func (x *Resync) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[25]
+	mi := &file_transport_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2349,7 @@ func (x *Resync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resync.ProtoReflect.Descriptor instead.
 func (*Resync) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 type Restart struct {
@@ -2270,7 +2360,7 @@ type Restart struct {
 
 func (x *Restart) Reset() {
 	*x = Restart{}
-	mi := &file_transport_wire_wire_proto_msgTypes[26]
+	mi := &file_transport_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2282,7 +2372,7 @@ func (x *Restart) String() string {
 func (*Restart) ProtoMessage() {}
 
 func (x *Restart) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[26]
+	mi := &file_transport_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2295,7 +2385,7 @@ func (x *Restart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restart.ProtoReflect.Descriptor instead.
 func (*Restart) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 type Reboot struct {
@@ -2306,7 +2396,7 @@ type Reboot struct {
 
 func (x *Reboot) Reset() {
 	*x = Reboot{}
-	mi := &file_transport_wire_wire_proto_msgTypes[27]
+	mi := &file_transport_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2408,7 @@ func (x *Reboot) String() string {
 func (*Reboot) ProtoMessage() {}
 
 func (x *Reboot) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[27]
+	mi := &file_transport_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2421,7 @@ func (x *Reboot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reboot.ProtoReflect.Descriptor instead.
 func (*Reboot) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 // Update installs a firmware release.
@@ -2355,7 +2445,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_transport_wire_wire_proto_msgTypes[28]
+	mi := &file_transport_wire_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2367,7 +2457,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[28]
+	mi := &file_transport_wire_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2380,7 +2470,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{28}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Update) GetVersion() string {
@@ -2446,7 +2536,7 @@ type CommandResult struct {
 
 func (x *CommandResult) Reset() {
 	*x = CommandResult{}
-	mi := &file_transport_wire_wire_proto_msgTypes[29]
+	mi := &file_transport_wire_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2458,7 +2548,7 @@ func (x *CommandResult) String() string {
 func (*CommandResult) ProtoMessage() {}
 
 func (x *CommandResult) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[29]
+	mi := &file_transport_wire_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2471,7 +2561,7 @@ func (x *CommandResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommandResult.ProtoReflect.Descriptor instead.
 func (*CommandResult) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{29}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CommandResult) GetId() []byte {
@@ -2507,7 +2597,7 @@ type DebugLine struct {
 
 func (x *DebugLine) Reset() {
 	*x = DebugLine{}
-	mi := &file_transport_wire_wire_proto_msgTypes[30]
+	mi := &file_transport_wire_wire_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2609,7 @@ func (x *DebugLine) String() string {
 func (*DebugLine) ProtoMessage() {}
 
 func (x *DebugLine) ProtoReflect() protoreflect.Message {
-	mi := &file_transport_wire_wire_proto_msgTypes[30]
+	mi := &file_transport_wire_wire_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +2622,7 @@ func (x *DebugLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DebugLine.ProtoReflect.Descriptor instead.
 func (*DebugLine) Descriptor() ([]byte, []int) {
-	return file_transport_wire_wire_proto_rawDescGZIP(), []int{30}
+	return file_transport_wire_wire_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DebugLine) GetAt() int64 {
@@ -2568,16 +2658,18 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x06result\x18\x04 \x01(\v2\x17.wardn.v1.CommandResultH\x00R\x06result\x120\n" +
 	"\bfarewell\x18\x05 \x01(\v2\x12.wardn.v1.FarewellH\x00R\bfarewell\x12+\n" +
 	"\x05debug\x18\x06 \x01(\v2\x13.wardn.v1.DebugLineH\x00R\x05debugB\x06\n" +
-	"\x04body\"\xbf\x01\n" +
+	"\x04body\"\xf1\x01\n" +
 	"\x04Down\x12'\n" +
 	"\x05pulse\x18\x01 \x01(\v2\x0f.wardn.v1.PulseH\x00R\x05pulse\x12$\n" +
 	"\x04sync\x18\x02 \x01(\v2\x0e.wardn.v1.SyncH\x00R\x04sync\x121\n" +
 	"\tevent_ack\x18\x03 \x01(\v2\x12.wardn.v1.EventAckH\x00R\beventAck\x12-\n" +
-	"\acommand\x18\x04 \x01(\v2\x11.wardn.v1.CommandH\x00R\acommandB\x06\n" +
-	"\x04body\"8\n" +
+	"\acommand\x18\x04 \x01(\v2\x11.wardn.v1.CommandH\x00R\acommand\x120\n" +
+	"\bclosures\x18\x05 \x01(\v2\x12.wardn.v1.ClosuresH\x00R\bclosuresB\x06\n" +
+	"\x04body\"N\n" +
 	"\bRevision\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\rR\x05epoch\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\"\xc1\x01\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x14\n" +
+	"\x05stamp\x18\x03 \x01(\x06R\x05stamp\"\xc1\x01\n" +
 	"\tHeartbeat\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\fR\x04boot\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x18\n" +
@@ -2645,7 +2737,11 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x02to\x18\x05 \x01(\v2\x12.wardn.v1.RevisionR\x02to\x12\x16\n" +
 	"\x06digest\x18\x06 \x01(\x06R\x06digest\x12\x19\n" +
 	"\bhash_key\x18\a \x01(\fR\ahashKey\x12*\n" +
-	"\arecords\x18\b \x03(\v2\x10.wardn.v1.RecordR\arecords\"9\n" +
+	"\arecords\x18\b \x03(\v2\x10.wardn.v1.RecordR\arecords\"n\n" +
+	"\bClosures\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12&\n" +
+	"\x04held\x18\x02 \x01(\v2\x12.wardn.v1.RevisionR\x04held\x12*\n" +
+	"\arecords\x18\x03 \x03(\v2\x10.wardn.v1.RecordR\arecords\"9\n" +
 	"\aSyncAck\x12\x1a\n" +
 	"\btransfer\x18\x01 \x01(\x06R\btransfer\x12\x12\n" +
 	"\x04next\x18\x02 \x01(\rR\x04next\"\x95\x02\n" +
@@ -2765,7 +2861,7 @@ func file_transport_wire_wire_proto_rawDescGZIP() []byte {
 	return file_transport_wire_wire_proto_rawDescData
 }
 
-var file_transport_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_transport_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_transport_wire_wire_proto_goTypes = []any{
 	(*Up)(nil),            // 0: wardn.v1.Up
 	(*Down)(nil),          // 1: wardn.v1.Down
@@ -2778,59 +2874,63 @@ var file_transport_wire_wire_proto_goTypes = []any{
 	(*Farewell)(nil),      // 8: wardn.v1.Farewell
 	(*Record)(nil),        // 9: wardn.v1.Record
 	(*Sync)(nil),          // 10: wardn.v1.Sync
-	(*SyncAck)(nil),       // 11: wardn.v1.SyncAck
-	(*Right)(nil),         // 12: wardn.v1.Right
-	(*Restriction)(nil),   // 13: wardn.v1.Restriction
-	(*Door)(nil),          // 14: wardn.v1.Door
-	(*Reader)(nil),        // 15: wardn.v1.Reader
-	(*Schedule)(nil),      // 16: wardn.v1.Schedule
-	(*Period)(nil),        // 17: wardn.v1.Period
-	(*EventBatch)(nil),    // 18: wardn.v1.EventBatch
-	(*EventAck)(nil),      // 19: wardn.v1.EventAck
-	(*Event)(nil),         // 20: wardn.v1.Event
-	(*Command)(nil),       // 21: wardn.v1.Command
-	(*OpenDoor)(nil),      // 22: wardn.v1.OpenDoor
-	(*SetLogLevel)(nil),   // 23: wardn.v1.SetLogLevel
-	(*SetDebug)(nil),      // 24: wardn.v1.SetDebug
-	(*Resync)(nil),        // 25: wardn.v1.Resync
-	(*Restart)(nil),       // 26: wardn.v1.Restart
-	(*Reboot)(nil),        // 27: wardn.v1.Reboot
-	(*Update)(nil),        // 28: wardn.v1.Update
-	(*CommandResult)(nil), // 29: wardn.v1.CommandResult
-	(*DebugLine)(nil),     // 30: wardn.v1.DebugLine
+	(*Closures)(nil),      // 11: wardn.v1.Closures
+	(*SyncAck)(nil),       // 12: wardn.v1.SyncAck
+	(*Right)(nil),         // 13: wardn.v1.Right
+	(*Restriction)(nil),   // 14: wardn.v1.Restriction
+	(*Door)(nil),          // 15: wardn.v1.Door
+	(*Reader)(nil),        // 16: wardn.v1.Reader
+	(*Schedule)(nil),      // 17: wardn.v1.Schedule
+	(*Period)(nil),        // 18: wardn.v1.Period
+	(*EventBatch)(nil),    // 19: wardn.v1.EventBatch
+	(*EventAck)(nil),      // 20: wardn.v1.EventAck
+	(*Event)(nil),         // 21: wardn.v1.Event
+	(*Command)(nil),       // 22: wardn.v1.Command
+	(*OpenDoor)(nil),      // 23: wardn.v1.OpenDoor
+	(*SetLogLevel)(nil),   // 24: wardn.v1.SetLogLevel
+	(*SetDebug)(nil),      // 25: wardn.v1.SetDebug
+	(*Resync)(nil),        // 26: wardn.v1.Resync
+	(*Restart)(nil),       // 27: wardn.v1.Restart
+	(*Reboot)(nil),        // 28: wardn.v1.Reboot
+	(*Update)(nil),        // 29: wardn.v1.Update
+	(*CommandResult)(nil), // 30: wardn.v1.CommandResult
+	(*DebugLine)(nil),     // 31: wardn.v1.DebugLine
 }
 var file_transport_wire_wire_proto_depIdxs = []int32{
 	3,  // 0: wardn.v1.Up.heartbeat:type_name -> wardn.v1.Heartbeat
-	18, // 1: wardn.v1.Up.events:type_name -> wardn.v1.EventBatch
-	11, // 2: wardn.v1.Up.sync_ack:type_name -> wardn.v1.SyncAck
-	29, // 3: wardn.v1.Up.result:type_name -> wardn.v1.CommandResult
+	19, // 1: wardn.v1.Up.events:type_name -> wardn.v1.EventBatch
+	12, // 2: wardn.v1.Up.sync_ack:type_name -> wardn.v1.SyncAck
+	30, // 3: wardn.v1.Up.result:type_name -> wardn.v1.CommandResult
 	8,  // 4: wardn.v1.Up.farewell:type_name -> wardn.v1.Farewell
-	30, // 5: wardn.v1.Up.debug:type_name -> wardn.v1.DebugLine
+	31, // 5: wardn.v1.Up.debug:type_name -> wardn.v1.DebugLine
 	7,  // 6: wardn.v1.Down.pulse:type_name -> wardn.v1.Pulse
 	10, // 7: wardn.v1.Down.sync:type_name -> wardn.v1.Sync
-	19, // 8: wardn.v1.Down.event_ack:type_name -> wardn.v1.EventAck
-	21, // 9: wardn.v1.Down.command:type_name -> wardn.v1.Command
-	2,  // 10: wardn.v1.Heartbeat.revision:type_name -> wardn.v1.Revision
-	4,  // 11: wardn.v1.Heartbeat.status:type_name -> wardn.v1.Status
-	5,  // 12: wardn.v1.Status.doors:type_name -> wardn.v1.DoorStatus
-	6,  // 13: wardn.v1.Status.readers:type_name -> wardn.v1.ReaderStatus
-	2,  // 14: wardn.v1.Sync.from:type_name -> wardn.v1.Revision
-	2,  // 15: wardn.v1.Sync.to:type_name -> wardn.v1.Revision
-	9,  // 16: wardn.v1.Sync.records:type_name -> wardn.v1.Record
-	13, // 17: wardn.v1.Right.restrictions:type_name -> wardn.v1.Restriction
-	17, // 18: wardn.v1.Schedule.periods:type_name -> wardn.v1.Period
-	22, // 19: wardn.v1.Command.open_door:type_name -> wardn.v1.OpenDoor
-	23, // 20: wardn.v1.Command.set_log_level:type_name -> wardn.v1.SetLogLevel
-	24, // 21: wardn.v1.Command.set_debug:type_name -> wardn.v1.SetDebug
-	25, // 22: wardn.v1.Command.resync:type_name -> wardn.v1.Resync
-	26, // 23: wardn.v1.Command.restart:type_name -> wardn.v1.Restart
-	27, // 24: wardn.v1.Command.reboot:type_name -> wardn.v1.Reboot
-	28, // 25: wardn.v1.Command.update:type_name -> wardn.v1.Update
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	20, // 8: wardn.v1.Down.event_ack:type_name -> wardn.v1.EventAck
+	22, // 9: wardn.v1.Down.command:type_name -> wardn.v1.Command
+	11, // 10: wardn.v1.Down.closures:type_name -> wardn.v1.Closures
+	2,  // 11: wardn.v1.Heartbeat.revision:type_name -> wardn.v1.Revision
+	4,  // 12: wardn.v1.Heartbeat.status:type_name -> wardn.v1.Status
+	5,  // 13: wardn.v1.Status.doors:type_name -> wardn.v1.DoorStatus
+	6,  // 14: wardn.v1.Status.readers:type_name -> wardn.v1.ReaderStatus
+	2,  // 15: wardn.v1.Sync.from:type_name -> wardn.v1.Revision
+	2,  // 16: wardn.v1.Sync.to:type_name -> wardn.v1.Revision
+	9,  // 17: wardn.v1.Sync.records:type_name -> wardn.v1.Record
+	2,  // 18: wardn.v1.Closures.held:type_name -> wardn.v1.Revision
+	9,  // 19: wardn.v1.Closures.records:type_name -> wardn.v1.Record
+	14, // 20: wardn.v1.Right.restrictions:type_name -> wardn.v1.Restriction
+	18, // 21: wardn.v1.Schedule.periods:type_name -> wardn.v1.Period
+	23, // 22: wardn.v1.Command.open_door:type_name -> wardn.v1.OpenDoor
+	24, // 23: wardn.v1.Command.set_log_level:type_name -> wardn.v1.SetLogLevel
+	25, // 24: wardn.v1.Command.set_debug:type_name -> wardn.v1.SetDebug
+	26, // 25: wardn.v1.Command.resync:type_name -> wardn.v1.Resync
+	27, // 26: wardn.v1.Command.restart:type_name -> wardn.v1.Restart
+	28, // 27: wardn.v1.Command.reboot:type_name -> wardn.v1.Reboot
+	29, // 28: wardn.v1.Command.update:type_name -> wardn.v1.Update
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_transport_wire_wire_proto_init() }
@@ -2851,8 +2951,9 @@ func file_transport_wire_wire_proto_init() {
 		(*Down_Sync)(nil),
 		(*Down_EventAck)(nil),
 		(*Down_Command)(nil),
+		(*Down_Closures)(nil),
 	}
-	file_transport_wire_wire_proto_msgTypes[21].OneofWrappers = []any{
+	file_transport_wire_wire_proto_msgTypes[22].OneofWrappers = []any{
 		(*Command_OpenDoor)(nil),
 		(*Command_SetLogLevel)(nil),
 		(*Command_SetDebug)(nil),
@@ -2867,7 +2968,7 @@ func file_transport_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_transport_wire_wire_proto_rawDesc), len(file_transport_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -78,12 +78,11 @@ func conditions(report persistence.Report, standing persistence.Standing, open [
 	found := report.Telemetry.Conditions(report.Cabinet, func(c access.Condition) bool {
 		return slices.ContainsFunc(open, func(a access.Alert) bool { return a.Condition == c })
 	})
-	if report.Lagging {
-		message := "The cabinet is connected, but has not confirmed its zone's rights."
-		if standing.Head.Before(report.Confirmed) {
-			message = "The cabinet holds newer rights than the database, as after a restore. It gets no changes until the zone's log has passed it."
-		}
-		found[access.Condition{Kind: access.AlertOutOfSync, Subject: report.Cabinet}] = message
+	if standing.Held {
+		found[access.Condition{Kind: access.AlertHeld, Subject: report.Cabinet}] = "The database has lost changes to this zone, as after a restore. " +
+			"The cabinet keeps what it has and gets no new rights. Repeat the revocations made since the backup, and release the zone."
+	} else if report.Lagging {
+		found[access.Condition{Kind: access.AlertOutOfSync, Subject: report.Cabinet}] = "The cabinet is connected, but has not confirmed its zone's rights."
 	}
 	if lost := report.Telemetry.EventsLost; lost > standing.EventsLost {
 		found[access.Condition{Kind: access.AlertEventsLost, Subject: report.Cabinet}] = fmt.Sprintf(

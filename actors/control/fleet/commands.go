@@ -78,6 +78,9 @@ func allowOpen(ctx context.Context, src persistence.Source, door access.Door, us
 	if _, err := persistence.Users.Get(ctx, src, tenant, user); err != nil {
 		return nil, err
 	}
+	if err := refuseHeld(ctx, src, door.Cabinet); err != nil {
+		return nil, err
+	}
 	rights, err := persistence.Rights.All(ctx, src, tenant, persistence.OfUser(user), persistence.InZone(door.Zone), persistence.StillHeld())
 	if err != nil {
 		return nil, err
@@ -89,6 +92,15 @@ func allowOpen(ctx context.Context, src persistence.Source, door access.Door, us
 	open.Right = wire.IDBytes(decision.Right)
 	open.Emergency = decision.Reason == access.ReasonGranted && slices.ContainsFunc(rights, func(r access.Right) bool { return r.ID == decision.Right && r.Emergency })
 	return open, err
+}
+
+// refuseHeld keeps the rights of a restored database from acting at a cabinet that knows more.
+func refuseHeld(ctx context.Context, src persistence.Source, cabinet access.ID) error {
+	row, err := persistence.FleetRow(ctx, src, access.Everywhere, cabinet)
+	if row.Held {
+		return access.Conflict("zone_held", "the database was restored, and its rights do not count at device %s until its zone is released", cabinet)
+	}
+	return err
 }
 
 var errDoorLocked = access.Conflict("door_locked", "the door's mode is locked; change the mode to open it")
@@ -106,7 +118,9 @@ func SetDebug(cabinet access.ID, seconds int) control.Change[access.Operation] {
 
 // Resync sends a cabinet its zone's whole state again.
 func Resync(cabinet access.ID) control.Change[access.Operation] {
-	return command(cabinet, "full-resync", 0, &wire.Command{Action: &wire.Command_Resync{Resync: &wire.Resync{}}})
+	return onPresent(cabinet, func(ctx context.Context, tx *control.Tx) (order, error) {
+		return order{"full-resync", &wire.Command{Action: &wire.Command_Resync{Resync: &wire.Resync{}}}, commandDeadline, 0}, refuseHeld(ctx, tx.Tx, cabinet)
+	})
 }
 
 // Restart restarts a cabinet's program.

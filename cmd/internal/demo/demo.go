@@ -172,7 +172,7 @@ func (d *Demo) awaitInSync(ctx context.Context, id access.ID) {
 	doors, _ := persistence.Doors.IDs(ctx, d.Env.DB, access.Everywhere, persistence.OfCabinet(id)) // A failure shows again below.
 	for ticks := time.Tick(10 * time.Millisecond); ; <-ticks {
 		row, err := persistence.FleetRow(ctx, d.Env.DB, access.Everywhere, id)
-		if err != nil || row.Online && row.InSync() && row.Telemetry != nil && row.Telemetry.ClockTrusted && len(row.Telemetry.Doors) == len(doors) {
+		if err != nil || row.Held || row.Online && row.InSync() && row.Telemetry != nil && row.Telemetry.ClockTrusted && len(row.Telemetry.Doors) == len(doors) {
 			return
 		}
 	}

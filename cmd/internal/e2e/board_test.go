@@ -97,7 +97,7 @@ func (b *board) beat(held access.Revision, changes ...func(*wire.Status)) {
 	b.count++
 	status.UptimeSeconds = b.count
 	b.send(&wire.Up{Body: &wire.Up_Heartbeat{Heartbeat: &wire.Heartbeat{
-		Boot: b.boot[:], Count: b.count, Session: b.session, Revision: &wire.Revision{Epoch: held.Epoch, Number: held.Number}, Digest: held.Digest, Status: status,
+		Boot: b.boot[:], Count: b.count, Session: b.session, Revision: &wire.Revision{Epoch: held.Epoch, Number: held.Number, Stamp: held.Stamp}, Digest: held.Digest, Status: status,
 	}}})
 }
 
@@ -143,7 +143,7 @@ func (b *board) confirm(chunk *wire.Sync) {
 
 func reached(chunks []*wire.Sync) access.Revision {
 	last := chunks[len(chunks)-1]
-	return access.Revision{Epoch: last.To.Epoch, Number: last.To.Number, Digest: last.Digest}
+	return access.Revision{Epoch: last.To.Epoch, Number: last.To.Number, Digest: last.Digest, Stamp: last.To.Stamp}
 }
 
 // catchUp takes a snapshot and confirms it.

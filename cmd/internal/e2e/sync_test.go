@@ -51,7 +51,7 @@ func TestACabinetConvergesWhateverIsLost(t *testing.T) {
 	held = reached(replaced)
 
 	// A digest that differs gets a snapshot.
-	b.beat(access.Revision{Epoch: held.Epoch, Number: held.Number, Digest: held.Digest + 1})
+	b.beat(access.Revision{Epoch: held.Epoch, Number: held.Number, Digest: held.Digest + 1, Stamp: held.Stamp})
 	if snapshot := b.transfer(); snapshot[0].From != nil || (state{}).apply(snapshot) != held.Digest {
 		t.Fatalf("a wrong digest got %v", snapshot)
 	}

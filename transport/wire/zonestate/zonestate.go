@@ -24,11 +24,18 @@ type View interface {
 	Scan(kind uint32, prefix []byte, visit func(key, value []byte))
 }
 
-// Door returns a door's record, which is empty if there is none.
+// Door returns a door's record, which is empty if there is none, in the mode
+// that closures leave it.
 func Door(zone View, id access.ID) *wire.Door {
 	record := &wire.Door{}
 	if record.UnmarshalVT(zone.Get(wire.KindDoor, id[:])) != nil {
 		return &wire.Door{}
+	}
+	switch mode := access.DoorMode(record.Mode); {
+	case zone.Get(wire.KindClosure, id[:]) != nil:
+		record.Mode = string(access.ModeLocked)
+	case (mode == access.ModeNormal || mode == access.ModeUnlocked) && zone.Get(wire.KindClosure, access.None[:]) != nil:
+		record.Mode = string(access.ModeLockdown)
 	}
 	return record
 }
