@@ -256,4 +256,3 @@ func (r *run) wreak(ctx context.Context) (err error) {
 	}
 	return nil
 }
-
