@@ -14,7 +14,7 @@ PROTOS := transport/wire/wire.proto actors/mail/mail.proto
 .PHONY: build run test lint bench api generate postgres
 
 build:
-	go build -ldflags "-X main.version=$(VERSION)" -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
+	go build -ldflags "-X wardn/cmd/internal/cli.stamp=$(VERSION)" -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
 
 run: postgres build
 	bin/wardn demo --data .data/demo
@@ -45,6 +45,7 @@ generate:
 	env protoc --go_out=. --go_opt=module=wardn --go-vtproto_out=. --go-vtproto_opt=module=wardn,features=marshal+unmarshal+size $(PROTOS)
 	go run ./cmd/wardn openapi > bin/openapi.json
 	mv bin/openapi.json docs/openapi.json
+	go test -p 1 ./cmd/wardn ./cmd/wardn-cabinet -run TestConfigurationPage -rewrite
 
 postgres:
 	@.ci/install postgres

@@ -81,14 +81,18 @@ func TestPublishersSignatureIsRequiredOnceItsKeyIsEnrolled(t *testing.T) {
 		check(t, err)
 	}
 	s.ready()
-	by := func(key ed25519.PrivateKey) *wire.Command {
+	by := func(key ed25519.PrivateKey, version string) *wire.Command {
 		return s.update(func(u *wire.Update) {
+			u.Version = version
 			u.PublisherSignature = ed25519.Sign(key, wire.FirmwareStatement(u.Version, u.Sha256))
 		})
 	}
 	s.expect(s.update(), "bad_signature")
-	s.expect(by(stranger), "bad_signature")
-	command := by(private)
+	s.expect(by(stranger, "2.0.0"), "bad_signature")
+	for _, older := range []string{"0.9.0", "1.0.0-rc.1", "latest"} {
+		s.expect(by(private, older), "bad_signature")
+	}
+	command := by(private, "2.0.0")
 	s.expect(command, "")
 	s.confirmed(command)
 }

@@ -9,12 +9,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"wardn/cmd/internal/cli"
 	"wardn/hardware/cabinet"
 	"wardn/hardware/store"
 	"wardn/transport/client"
@@ -22,23 +22,19 @@ import (
 
 const enrolTimeout = time.Minute
 
-// version is set by the linker.
-var version = "dev"
-
 type options struct {
-	Data        string           `default:"/var/lib/wardn-cabinet" env:"WARDN_CABINET_DATA" placeholder:"DIR" help:"Folder of the cabinet's identity, rights and events (default: ${default})."`
-	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
+	Data string `default:"/var/lib/wardn-cabinet" env:"WARDN_CABINET_DATA" placeholder:"DIR" help:"Folder of the cabinet's identity, rights and events (default: ${default})."`
 
-	Enrol        enrolCommand        `cmd:"" help:"Join a server with a one-time token."`
-	Run          runCommand          `cmd:"" help:"Run the cabinet until it is stopped."`
-	Status       statusCommand       `cmd:"" help:"Show the cabinet's link, doors and readers."`
-	Doctor       doctorCommand       `cmd:"" help:"Try each hop to the server, and name the one that fails."`
-	Scan         scanCommand         `cmd:"" help:"List the OSDP readers on a serial port. Stop the cabinet first."`
-	InstallKey   installKeyCommand   `cmd:"" help:"Give an OSDP reader in install mode the key that the wiring holds for it. Stop the cabinet first."`
-	TestWiring   testWiringCommand   `cmd:"" help:"Show what each reader and input senses, and pulse relays. Stop the cabinet first."`
-	FirmwareKey  firmwareKeyCommand  `cmd:"" help:"Make a publisher's key for signing firmware."`
-	SignFirmware signFirmwareCommand `cmd:"" help:"Sign a firmware release with a publisher's key."`
-	Version      versionCommand      `cmd:"" help:"Print the version and platform of this program."`
+	Enrol        enrolCommand        `cmd:"" help:"Join a server with a one-time token." example:"enrol --server https://wardn.example --token wenr_SECRET.PIN"`
+	Run          runCommand          `cmd:"" help:"Run the cabinet until it is stopped." example:"run --log-level debug"`
+	Status       statusCommand       `cmd:"" help:"Show the cabinet's link, doors and readers." example:"status"`
+	Doctor       doctorCommand       `cmd:"" help:"Try each hop to the server, and name the one that fails." example:"doctor --server https://wardn.example"`
+	Scan         scanCommand         `cmd:"" help:"List the OSDP readers on a serial port. Stop the cabinet first." example:"scan /dev/ttyUSB0 --baud 9600,115200"`
+	InstallKey   installKeyCommand   `cmd:"" help:"Give an OSDP reader in install mode the key that the wiring holds for it. Stop the cabinet first." example:"install-key 0e000000-0000-4000-8000-000000000001"`
+	TestWiring   testWiringCommand   `cmd:"" help:"Show what each reader and input senses, and pulse relays. Stop the cabinet first." example:"test-wiring --pulse 0d000000-0000-4000-8000-000000000001"`
+	FirmwareKey  firmwareKeyCommand  `cmd:"" help:"Make a publisher's key for signing firmware." example:"firmware-key publisher.key"`
+	SignFirmware signFirmwareCommand `cmd:"" help:"Sign a firmware release with a publisher's key." example:"sign-firmware --key publisher.key 1.1.0 ./wardn-cabinet"`
+	cli.Common
 
 	out io.Writer
 }
@@ -77,13 +73,17 @@ func (f routeFlag) route() client.Route {
 }
 
 type enrolCommand struct {
-	Server      string       `required:"" env:"WARDN_CABINET_SERVER" placeholder:"URL" help:"Address of the wardn server."`
-	Token       string       `required:"" env:"WARDN_CABINET_TOKEN" help:"Enrolment token of this cabinet."`
-	Wipe        bool         `env:"WARDN_CABINET_WIPE" help:"Erase the rights and the undelivered events of the cabinet that this board was before."`
-	FirmwareKey publisherKey `env:"WARDN_CABINET_FIRMWARE_KEY" placeholder:"KEY" help:"Take only firmware that this publisher's key has signed, as well as the server."`
+	Server         string       `required:"" env:"WARDN_CABINET_SERVER" placeholder:"URL" help:"Address of the wardn server."`
+	Token          string       `required:"" env:"WARDN_CABINET_TOKEN" help:"Enrolment token of this cabinet."`
+	Wipe           bool         `env:"WARDN_CABINET_WIPE" help:"Erase the rights and the undelivered events of the cabinet that this board was before."`
+	FirmwareKey    publisherKey `env:"WARDN_CABINET_FIRMWARE_KEY" placeholder:"KEY" help:"Take only firmware that this publisher's key has signed, as well as the server, and never an older version."`
+	AllowPlaintext bool         `env:"WARDN_CABINET_ALLOW_PLAINTEXT" help:"Accept an http:// server on another machine, over a network that nobody else can reach."`
 }
 
 func (e *enrolCommand) Run(ctx context.Context, opts *options) error {
+	if client.InTheClear(e.Server) && !e.AllowPlaintext {
+		return errors.New("whoever overhears the token can enrol as this cabinet, so --server must begin with https://, unless you give --allow-plaintext")
+	}
 	ctx, cancel := context.WithTimeout(ctx, enrolTimeout)
 	defer cancel()
 	id, err := cabinet.Enrol(ctx, opts.Data, cabinet.Enrolment{ServerURL: e.Server, Token: e.Token, Wipe: e.Wipe, Publisher: e.FirmwareKey.key})
@@ -93,24 +93,17 @@ func (e *enrolCommand) Run(ctx context.Context, opts *options) error {
 	return opts.advise(err)
 }
 
-type versionCommand struct{}
-
-func (versionCommand) Run(opts *options) error {
-	opts.printf("wardn-cabinet %s %s/%s", version, runtime.GOOS, runtime.GOARCH)
-	return nil
-}
-
-func settings(ctx context.Context) []kong.Option {
-	return []kong.Option{
-		kong.Name("wardn-cabinet"), kong.Description("The program of a wardn door controller."),
-		kong.Vars{"version": version}, kong.BindTo(ctx, (*context.Context)(nil)),
-	}
+func newParser(ctx context.Context, opts *options) *kong.Kong {
+	return cli.New(opts, kong.Name("wardn-cabinet"), kong.Description("The program of a wardn door controller."),
+		kong.Writers(opts.out, os.Stderr), kong.BindTo(ctx, (*context.Context)(nil)))
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	opts := options{out: os.Stdout}
-	command := kong.Parse(&opts, settings(ctx)...)
-	command.FatalIfErrorf(command.Run(&opts))
+	parser := newParser(ctx, &opts)
+	command, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(command.Run(&opts))
 }

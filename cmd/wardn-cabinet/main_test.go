@@ -47,6 +47,8 @@ func TestEnrolAndRun(t *testing.T) {
 		{"status", "first run: wardn-cabinet enrol"},
 		{"version", ""},
 		{"run --log-level loud", "--log-level"},
+		{"enrol --server http://wardn.invalid --token nonsense", "must begin with https://"},
+		{"enrol --server http://wardn.invalid --token nonsense --allow-plaintext", "the token is not"},
 		{enrol + "nonsense", "the token is not"},
 		{enrol + "wenr_one" + pin, ""},
 		{"run --log-level debug --reboot-command=false", ""},

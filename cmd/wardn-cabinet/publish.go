@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 
+	"wardn/hardware/firmware"
 	"wardn/transport/wire"
 )
 
@@ -57,6 +58,9 @@ type signFirmwareCommand struct {
 }
 
 func (s *signFirmwareCommand) Run(opts *options) error {
+	if !firmware.Ordered(s.Release) {
+		return errors.New("the version must be like 1.2.0 or 1.2.0-rc.1, so that a board can refuse an older one")
+	}
 	block, _ := pem.Decode(s.Key)
 	if block == nil {
 		return errors.New("read --key: it is not PEM")

@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"wardn/cmd/internal/cli"
 	"wardn/hardware/board"
 	"wardn/hardware/cabinet"
 	"wardn/hardware/firmware"
@@ -53,7 +54,7 @@ func (r *runCommand) Run(ctx context.Context, opts *options) error {
 	}
 	return launcher.Run(ctx, launcher.Config{
 		// This path stays the launcher's own program when a package replaces the file.
-		Dir: opts.Data, Program: "/proc/self/exe", Version: version, Args: os.Args[1:],
+		Dir: opts.Data, Program: "/proc/self/exe", Version: cli.Version(), Args: os.Args[1:],
 		Trial: r.RollbackAfter, Hang: r.Watchdog, RebootCommand: r.RebootCommand, Log: log,
 	})
 }

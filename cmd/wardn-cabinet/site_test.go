@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/alecthomas/kong"
-
 	"wardn/access"
 	"wardn/hardware/osdp/osdptest"
 )
@@ -19,7 +17,7 @@ import (
 // execute runs a command line in this process.
 func execute(ctx context.Context, out io.Writer, dir, line string) error {
 	opts := options{out: out}
-	command, err := kong.Must(&opts, settings(ctx)...).Parse(append(strings.Fields(line), "--data", dir))
+	command, err := newParser(ctx, &opts).Parse(append(strings.Fields(line), "--data", dir))
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"wardn/cmd/internal/cli"
 	"wardn/hardware/cabinet"
 	"wardn/hardware/firmware"
 	"wardn/transport/wire"
@@ -30,7 +31,7 @@ func (statusCommand) Run(opts *options) error {
 	row("Zone state", "%d records, at revision %d.%d", report.Zone.Records, report.Zone.Epoch, report.Zone.Number)
 	row("Events", "%d waiting, %d lost", report.Waiting, report.Lost)
 	if state, err := firmware.In(opts.Data).State(); err == nil {
-		row("Firmware", "%s%s", cmp.Or(state.Running().Version, version),
+		row("Firmware", "%s%s", cmp.Or(state.Running().Version, cli.Version()),
 			flags(flag{state.Trial != nil, "on trial"}, flag{report.HasPublisher, "updates need the publisher's signature"}))
 		if state.Outcome != nil && state.Outcome.Failure != "" {
 			row("Rolled back", "%s", state.Outcome.Failure)

@@ -10,11 +10,13 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 	_ "time/tzdata" // A small server may have no zone files.
 
 	"github.com/alecthomas/kong"
 
 	"wardn/actors/control/callers"
+	"wardn/cmd/internal/cli"
 	"wardn/cmd/internal/demo"
 	"wardn/cmd/internal/server"
 	"wardn/cmd/internal/tour"
@@ -22,20 +24,45 @@ import (
 )
 
 type commands struct {
-	Serve         serveCommand         `cmd:"" set:"data=wardn-data" help:"Run the server."`
-	Demo          demoCommand          `cmd:"" set:"data=wardn-demo" help:"Run the server with example data and simulated cabinets, on loopback."`
-	Tour          tourCommand          `cmd:"" help:"Narrate the API against a throw-away demo."`
-	ResetPassword resetPasswordCommand `cmd:"" set:"data=wardn-data" help:"Give an account a new password, and print it."`
-	BrokerFiles   brokerFilesCommand   `cmd:"" help:"Write the certificates that an external broker needs."`
-	OpenAPI       openAPICommand       `cmd:"" name:"openapi" help:"Print the OpenAPI document."`
+	EnvFile envFile `placeholder:"FILE" help:"Read settings from this file of NAME='value' lines. Flags and the environment win over it."`
+
+	Serve         serveCommand         `cmd:"" set:"data=wardn-data" help:"Run the server." example:"serve --listen :443 --public-url https://wardn.example --tls-cert chain.pem --tls-key key.pem"`
+	Demo          demoCommand          `cmd:"" set:"data=wardn-demo" help:"Run the server with example data and simulated cabinets, on loopback." example:"demo --data /tmp/wardn-demo --traffic=false"`
+	Tour          tourCommand          `cmd:"" help:"Narrate the API against a throw-away demo." example:"tour"`
+	Doctor        doctorCommand        `cmd:"" set:"data=wardn-data" help:"Check what the server depends on, and say what to do about each fault. It takes the settings of serve." example:"doctor --env-file /etc/wardn/wardn.env"`
+	ResetPassword resetPasswordCommand `cmd:"" set:"data=wardn-data" help:"Give an account a new password, and print it." example:"reset-password --data /var/lib/wardn admin@example.com"`
+	BrokerFiles   brokerFilesCommand   `cmd:"" help:"Write the certificates that an external broker needs." example:"broker-files --data /var/lib/wardn /etc/mosquitto/wardn"`
+	OpenAPI       openAPICommand       `cmd:"" name:"openapi" help:"Print the OpenAPI document." example:"openapi > openapi.json"`
+	cli.Common
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	cli := kong.Parse(&commands{}, kong.Name("wardn"), kong.Description("Self-hosted, multi-tenant door access control."),
-		kong.ShortUsageOnError(), kong.BindTo(ctx, (*context.Context)(nil)))
-	cli.FatalIfErrorf(cli.Run())
+	parser := newParser(ctx)
+	command, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(command.Run())
+}
+
+func newParser(ctx context.Context) *kong.Kong {
+	return cli.New(&commands{}, kong.Name("wardn"), kong.Description("Self-hosted, multi-tenant door access control."), kong.BindTo(ctx, (*context.Context)(nil)))
+}
+
+// starting shows that a slow start is alive, until it is called off.
+func starting(log *slog.Logger) (done func()) {
+	ctx, done := context.WithCancel(context.Background())
+	go func() {
+		for began, ticks := time.Now(), time.Tick(5*time.Second); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				log.Info("still starting; creating, recovering or migrating a database takes a while", "after", time.Since(began).Round(time.Second))
+			}
+		}
+	}()
+	return done
 }
 
 func newLog(format string, level slog.Level) *slog.Logger {
@@ -61,7 +88,10 @@ type serveCommand struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) (err error) {
-	s, err := server.Start(ctx, &c.Settings, server.Options{Purpose: "serve", Log: newLog(c.LogFormat, c.LogLevel)})
+	log := newLog(c.LogFormat, c.LogLevel)
+	started := starting(log)
+	s, err := server.Start(ctx, &c.Settings, server.Options{Purpose: "serve", Log: log})
+	started()
 	if err != nil {
 		return err
 	}
@@ -83,7 +113,13 @@ type demoCommand struct {
 }
 
 func (c *demoCommand) Run(ctx context.Context) (err error) {
-	d, err := demo.Start(ctx, &c.Settings, server.Options{Log: newLog(c.LogFormat, c.LogLevel)}, c.Traffic)
+	if c.TLSCert != "" {
+		return errors.New("the demo is for this machine alone, and takes no TLS_CERT")
+	}
+	log := newLog(c.LogFormat, c.LogLevel)
+	started := starting(log)
+	d, err := demo.Start(ctx, &c.Settings, server.Options{Log: log}, c.Traffic)
+	started()
 	if err != nil {
 		return err
 	}

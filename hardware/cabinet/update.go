@@ -60,6 +60,10 @@ func (c *Cabinet) checkSignatures(update *wire.Update) error {
 	if len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, statement, update.GetPublisherSignature()) {
 		return errors.New("this board takes only firmware that its publisher signed, and this version and digest are not")
 	}
+	// Else whoever holds the server could bring back a signed release with a known flaw.
+	if running := c.cfg.Board.Firmware; firmware.Older(update.GetVersion(), running) {
+		return fmt.Errorf("this board takes no version before %s; to go back, have the publisher sign the older program under a later version", running)
+	}
 	return nil
 }
 

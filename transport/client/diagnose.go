@@ -126,3 +126,16 @@ func ask(ctx context.Context, serverURL string) (http.Header, error) {
 	}
 	return response.Header, nil
 }
+
+// Greet makes the TLS handshake with an identity's broker, and opens no session.
+func Greet(ctx context.Context, id Identity) error {
+	broker, err := newEndpoint(id.BrokerURL, id.AuthorityPEM, id.CertificatePEM, id.KeyPEM)
+	if err != nil {
+		return err
+	}
+	s, err := broker.dialWithin(ctx, directPatience)
+	if err == nil {
+		s.Close()
+	}
+	return err
+}

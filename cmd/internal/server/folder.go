@@ -36,6 +36,9 @@ func lockFolder(dir string) (*os.File, error) {
 	if err := os.MkdirAll(filepath.Join(dir, filepath.Dir(masterFile)), 0o700); err != nil {
 		return nil, err
 	}
+	if err := closeFolder(dir); err != nil {
+		return nil, err
+	}
 	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err

@@ -80,7 +80,7 @@ func (alone) Ask(context.Context, access.ID, proto.Message) bool { return false 
 // WriteBrokerFiles writes what an external broker needs to trust cabinets and
 // be trusted by them. It can be run before the server's first start.
 func WriteBrokerFiles(data, dir string, hosts []string) error {
-	if err := errors.Join(os.MkdirAll(filepath.Join(data, filepath.Dir(masterFile)), 0o700), os.MkdirAll(dir, 0o755)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Join(data, filepath.Dir(masterFile)), 0o700), os.MkdirAll(dir, 0o755), closeFolder(data)); err != nil {
 		return err
 	}
 	_, neverStarted := os.Stat(filepath.Join(data, purposeFile))
@@ -92,6 +92,7 @@ func WriteBrokerFiles(data, dir string, hosts []string) error {
 	if err != nil {
 		return err
 	}
+	_ = os.Remove(filepath.Join(dir, "broker.key")) // Writing over a file would keep its mode.
 	return errors.Join(
 		os.WriteFile(filepath.Join(dir, "authority.pem"), keys.authority.CertificatePEM(), 0o644),
 		os.WriteFile(filepath.Join(dir, "broker.pem"), certificate, 0o644),

@@ -87,12 +87,10 @@ func Start(ctx context.Context, settings *Settings, options Options) (_ *Server,
 	if err := claimFolder(settings.Data, options.Purpose); err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", settings.Listen)
+	listener, err := s.listen()
 	if err != nil {
-		return nil, fmt.Errorf("--listen: %w", err)
+		return nil, err
 	}
-	s.onClose(func() error { _ = listener.Close(); return nil }) // Serving closes it first.
-	s.URL = "http://" + reachable(listener.Addr())
 
 	instance, _ := os.Hostname()
 	instance = cmp.Or(settings.Instance, instance, "wardn")

@@ -20,6 +20,8 @@ type Storage struct {
 	Data           string `env:"DATA_DIR" default:"${data}" type:"path" placeholder:"DIR" help:"The data folder: secret keys, files and, without --database-url, the database."`
 	DatabaseURL    string `env:"DATABASE_URL" placeholder:"URL" help:"PostgreSQL 15 or later, as the user who owns the tables. Without it, wardn runs a private one."`
 	DatabaseAppURL string `env:"DATABASE_APP_URL" placeholder:"URL" help:"A login for the role wardn_app. Without it, queries switch to that role on connections of --database-url."`
+
+	AllowPlaintext []string `env:"ALLOW_PLAINTEXT" enum:"http,database,storage,issuer,traces" placeholder:"LINK" help:"Links to other machines that may go without TLS, over a network that nobody else can reach: http, database, storage, issuer, traces."`
 }
 
 // Settings are the flags of wardn serve and wardn demo.
@@ -27,8 +29,10 @@ type Settings struct {
 	Storage `embed:""`
 
 	Listen         string   `env:"LISTEN" default:"127.0.0.1:3000" placeholder:"HOST:PORT" help:"Where to serve HTTP (${default})."`
-	PublicURL      string   `env:"PUBLIC_URL" placeholder:"URL" help:"Where browsers and cabinets reach the server, behind a proxy."`
-	TrustedProxies []string `env:"TRUSTED_PROXIES" placeholder:"CIDR" help:"Addresses or networks whose X-Forwarded-For is believed."`
+	PublicURL      string   `env:"PUBLIC_URL" placeholder:"URL" help:"Where browsers and cabinets reach the server, such as https://wardn.example."`
+	TLSCert        string   `name:"tls-cert" env:"TLS_CERT" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate chain. A renewed one is taken up without a restart."`
+	TLSKey         string   `name:"tls-key" env:"TLS_KEY" placeholder:"FILE" help:"The certificate's key, if it is not in the same file."`
+	TrustedProxies []string `env:"TRUSTED_PROXIES" placeholder:"CIDR" help:"Addresses or networks of the proxies. Their X-Forwarded-For is believed, and no other machine may send plain HTTP."`
 	Instance       string   `env:"INSTANCE" placeholder:"NAME" help:"What /health calls this process (the host name)."`
 
 	MQTTListen    string `name:"mqtt-listen" env:"MQTT_LISTEN" default:"${mqtt}" placeholder:"HOST:PORT" help:"Where the embedded broker listens (${default})." group:"Cabinets"`
@@ -97,13 +101,7 @@ func (s *Settings) Validate() error {
 	}
 	_, proxies := s.proxies()
 	_, receivers := s.webhookNetworks()
-	return errors.Join(append(faults, proxies, receivers)...)
-}
-
-// IsLoopback reports whether only this machine can reach HOST:PORT.
-func IsLoopback(address string) bool {
-	parsed, err := netip.ParseAddrPort(address)
-	return err == nil && parsed.Addr().IsLoopback() || strings.HasPrefix(address, "localhost:")
+	return errors.Join(append(faults, proxies, receivers, s.checkPlaintext())...)
 }
 
 func (s *Settings) proxies() ([]netip.Prefix, error) {
