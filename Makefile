@@ -20,7 +20,7 @@ run: postgres build
 	bin/wardn demo --data .data/demo
 
 test:
-	@.ci/install postgres mosquitto seaweedfs curl jq
+	@.ci/install postgres mosquitto etcd seaweedfs curl jq
 	go test -race -parallel 4 -timeout 14m ./...
 
 lint:

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -19,17 +20,20 @@ const retiredStay = time.Minute
 // cabinet speaks for one enrolment. It holds no rights, and nothing that the
 // cabinet's next heartbeat and PostgreSQL cannot give it again.
 type cabinet struct {
-	s      *System
-	id     access.ID
-	frames *quota
-	self   *actor.PID
-	// gateway is where the cabinet was last heard.
+	s    *System
+	id   access.ID
+	self *actor.PID
+	// forget takes the actor out of a lone server's directory. It is nil in a
+	// cluster, where an actor is told its id when it starts, and may be moved.
+	forget func(access.ID)
+	taken  *mail.Taken
+	// gateway is the node that holds the cabinet's connection, if that is known.
 	gateway *actor.PID
 	alarm   alarm
 
 	// who is nil until the enrolment has been read; early waits for that.
 	who       *access.Enrolment
-	early     [][]byte
+	early     []frame
 	loading   bool
 	retiredAt time.Time
 
@@ -45,6 +49,12 @@ type cabinet struct {
 	commands map[access.ID]*command
 }
 
+// frame is a payload, and the gateway that it came through.
+type frame struct {
+	payload []byte
+	through *actor.PID
+}
+
 type identified struct {
 	who *access.Enrolment
 	err error
@@ -54,13 +64,23 @@ func (c *cabinet) Receive(ctx actor.Context) {
 	now := time.Now()
 	switch msg := ctx.Message().(type) {
 	case *actor.Started:
-		c.self = ctx.Self()
+		if c.forget == nil {
+			c.id = identityOf(ctx)
+		}
+		c.self, c.taken = ctx.Self(), &mail.Taken{Enrolment: c.id[:]}
 		c.identify()
 	case identified:
 		c.identified(msg, now)
 	case *mail.Frame:
-		c.gateway = ctx.Sender()
-		c.frame(msg.Payload, now)
+		c.s.root.Send(ctx.Sender(), c.taken)
+		c.frame(frame{msg.Payload, ctx.Sender()}, now)
+	case nodesLeft:
+		if slices.Contains(msg, c.gateway.GetAddress()) {
+			// The address may already be that of the node's next start.
+			c.leave()
+			c.gateway = nil
+			c.deliver(reportNow)
+		}
 	case *mail.ZoneChanged:
 		c.zoneChanged(msg, now)
 	case standing:
@@ -82,12 +102,17 @@ func (c *cabinet) Receive(ctx actor.Context) {
 	case wake:
 		c.alarm.rang()
 		if !c.retiredAt.IsZero() && now.Sub(c.retiredAt) >= retiredStay {
-			c.s.cabinets.remove(c.id)
+			if c.forget != nil {
+				c.forget(c.id)
+			}
 			ctx.Poison(c.self)
 		}
 	case *actor.Restarting, *actor.Stopping:
-		c.frames.give(len(c.early))
-		c.leave()
+		if c.forget != nil {
+			c.leave()
+		} else if c.online {
+			c.setOnline(false) // The cabinet has not left, and its next actor reports it.
+		}
 		c.alarm.stop()
 		return
 	default:
@@ -129,61 +154,62 @@ func (c *cabinet) identify() {
 func (c *cabinet) identified(msg identified, now time.Time) {
 	early := c.early
 	c.early, c.loading = nil, false
-	switch {
-	case msg.err != nil:
-		c.frames.give(len(early)) // The next frame tries again.
-		return
-	case msg.who == nil:
-		c.retire(now)
-	case len(early) == 0:
-		// The actor was restarted, and has forgotten a cabinet that may be there.
-		c.gateway = c.s.gateway
-		c.deliver(reportNow)
+	if msg.err != nil {
+		return // The next frame tries again.
 	}
-	c.who = msg.who
-	for _, payload := range early {
-		c.frame(payload, now)
+	if c.who = msg.who; c.who == nil {
+		c.retire(now)
+		return
+	}
+	for _, f := range early {
+		c.frame(f, now)
+	}
+	// The actor may have been restarted or moved while its cabinet stayed.
+	if !c.online {
+		c.deliver(reportNow)
 	}
 }
 
 func (c *cabinet) retire(now time.Time) {
 	c.leave()
 	c.retiredAt = now
-	c.s.pipe.Disconnect(c.id)
+	c.s.tellGateways(&mail.Expel{Enrolment: c.id[:]})
 }
 
-func (c *cabinet) frame(payload []byte, now time.Time) {
-	if c.who == nil && c.retiredAt.IsZero() {
-		if c.early = append(c.early, payload); !c.loading {
+func (c *cabinet) frame(f frame, now time.Time) {
+	if !c.retiredAt.IsZero() {
+		return
+	}
+	if c.who == nil {
+		if len(c.early) < maxCabinetFrames {
+			c.early = append(c.early, f)
+		}
+		if !c.loading {
 			c.identify()
 		}
 		return
 	}
-	c.frames.give(1)
-	if !c.retiredAt.IsZero() {
-		return
-	}
 	var up wire.Up
-	if err := up.UnmarshalVT(payload); err != nil || len(payload) > wire.MaxUpBytes {
+	if err := up.UnmarshalVT(f.payload); err != nil || len(f.payload) > wire.MaxUpBytes {
 		c.badFrame("it is not a message of protocol version 1", now)
 		return
 	}
 	switch body := up.Body.(type) {
 	case *wire.Up_Heartbeat:
-		c.heartbeat(body.Heartbeat, now)
+		c.heartbeat(body.Heartbeat, f.through, now)
 	case *wire.Up_Farewell:
 		// The will of an earlier connection can arrive after the next has begun.
 		if body.Farewell.GetSession() == c.session {
 			c.leave()
 		}
 	case *wire.Up_Events:
-		c.events(body.Events, len(payload), now)
+		c.events(body.Events, len(f.payload), now)
 	case *wire.Up_SyncAck:
 		c.chunkConfirmed(body.SyncAck, now)
 	case *wire.Up_Result:
 		c.result(body.Result, now)
 	case *wire.Up_Debug:
-		c.s.tellHub(1, &DebugLine{c.who.Cabinet, instant(body.Debug.GetAt(), now), clean(body.Debug.GetLevel(), 16), clean(body.Debug.GetText(), maxText)})
+		c.s.tellGateways(&mail.DebugLine{Cabinet: c.who.Cabinet[:], At: body.Debug.GetAt(), Level: clean(body.Debug.GetLevel(), 16), Text: clean(body.Debug.GetText(), maxText)})
 	}
 }
 
@@ -196,22 +222,21 @@ func (c *cabinet) badFrame(why string, now time.Time) {
 	}
 }
 
-func (c *cabinet) heartbeat(beat *wire.Heartbeat, now time.Time) {
+func (c *cabinet) heartbeat(beat *wire.Heartbeat, through *actor.PID, now time.Time) {
 	boot := wire.ID(beat.GetBoot())
 	if boot == c.boot && beat.GetCount() <= c.count {
 		return
 	}
 	arrived := !c.online || boot != c.boot || beat.GetSession() != c.session
 	c.boot, c.count, c.session, c.seenAt = boot, beat.GetCount(), beat.GetSession(), now
-	if !c.online {
-		c.online = true
-		c.s.admitted.online.Add(1)
-		c.s.root.Send(c.s.herald, follow{c.who.Zone, c.id, c.self})
+	// Only the latest heartbeat says where the cabinet is: its old connection can still be heard from.
+	if c.gateway = through; !c.online {
+		c.setOnline(true)
 	}
 	if arrived {
 		c.sync = syncState{}
 	}
-	c.sync.confirm(revisionOf(beat))
+	c.sync.confirm(readRevision(beat.GetRevision(), beat.GetDigest()))
 
 	status := beat.GetStatus()
 	if status == nil {
@@ -227,13 +252,20 @@ func (c *cabinet) heartbeat(beat *wire.Heartbeat, now time.Time) {
 	c.startedBy(wire.ID(status.StartedBy), arrived, now)
 }
 
+func (c *cabinet) setOnline(online bool) {
+	if c.online = online; online {
+		c.s.admitted.online.Add(1)
+	} else {
+		c.s.admitted.online.Add(-1)
+	}
+	c.s.root.Send(c.s.herald, follow{c.who.Zone, c.self, !online})
+}
+
 func (c *cabinet) leave() {
 	if !c.online {
 		return
 	}
-	c.online = false
-	c.s.admitted.online.Add(-1)
-	c.s.root.Send(c.s.herald, follow{zone: c.who.Zone, enrolment: c.id})
+	c.setOnline(false)
 	c.report(nil, true, time.Now())
 	c.sync = syncState{}
 }
@@ -253,5 +285,9 @@ func (c *cabinet) journal(level access.Level, kind, message string, operation ac
 func (c *cabinet) send(down *wire.Down) { c.deliver(wire.Encode(down)) }
 
 func (c *cabinet) deliver(payload []byte) {
-	c.s.root.Send(c.gateway, &mail.Deliver{Enrolment: c.id[:], Payload: payload})
+	if letter := (&mail.Deliver{Enrolment: c.id[:], Payload: payload}); c.gateway != nil {
+		c.s.root.Send(c.gateway, letter)
+	} else {
+		c.s.tellGateways(letter)
+	}
 }

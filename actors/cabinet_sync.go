@@ -82,11 +82,6 @@ type (
 	}
 )
 
-func revisionOf(beat *wire.Heartbeat) access.Revision {
-	r := beat.GetRevision()
-	return access.Revision{Epoch: r.GetEpoch(), Number: r.GetNumber(), Digest: beat.GetDigest(), Stamp: r.GetStamp()}
-}
-
 func (s *syncState) confirm(held access.Revision) {
 	if s.transfer != nil && !s.transfer.forced && held == s.head {
 		s.transfer = nil // What it repeats has arrived after all.

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -12,30 +13,39 @@ import (
 	"wardn/access"
 	"wardn/actors/mail"
 	"wardn/persistence"
-	"wardn/transport"
 	"wardn/transport/wire"
 )
 
 // askTimeout bounds the wait for an actor that is being restarted.
 const askTimeout = 2 * time.Second
 
-// gateway is this node's broker as an address that actors can send to. The pipe
-// never blocks, so it needs no mailbox.
-type gateway struct{ pipe transport.Pipe }
+// gateway is this node as an address that actors, here or elsewhere, can send to.
+// Nothing that it does blocks, so it needs no mailbox.
+type gateway struct{ s *System }
 
 func (g gateway) SendUserMessage(_ *actor.PID, message any) {
-	if deliver, ok := actor.UnwrapEnvelopeMessage(message).(*mail.Deliver); ok {
-		g.pipe.Send(wire.ID(deliver.Enrolment), deliver.Payload)
+	switch msg := actor.UnwrapEnvelopeMessage(message).(type) {
+	case *mail.Deliver:
+		g.s.pipe.Send(wire.ID(msg.Enrolment), msg.Payload)
+	case *mail.Taken:
+		if gate, known := g.s.cabinets.find(wire.ID(msg.Enrolment)); known {
+			gate.taken()
+		}
+	case *mail.Expel:
+		g.s.pipe.Disconnect(wire.ID(msg.Enrolment))
+		g.s.cabinets.remove(wire.ID(msg.Enrolment))
+	default:
+		g.s.hearNotice(msg)
 	}
 }
 
 func (gateway) SendSystemMessage(*actor.PID, any) {}
 func (gateway) Stop(*actor.PID)                   {}
 
-// cabinetGate is the way into one enrolment's actor.
-type cabinetGate struct {
-	pid    *actor.PID
-	frames quota
+// tellGateways sends a message to every node, this one too.
+func (s *System) tellGateways(message proto.Message) {
+	gateway{s}.SendUserMessage(nil, message)
+	s.tellOthers(func() proto.Message { return message })
 }
 
 // receiver hands what cabinets send to their actors.
@@ -47,17 +57,9 @@ func (r receiver) Admit(ctx context.Context, enrolment access.ID) bool {
 }
 
 func (r receiver) Receive(enrolment access.ID, payload []byte) {
-	s := r.s
-	gate := s.cabinets.open(enrolment, func() *cabinetGate {
-		gate := &cabinetGate{}
-		gate.pid = s.spawn("cabinet", func() actor.Actor { return &cabinet{s: s, id: enrolment, frames: &gate.frames} })
-		return gate
-	})
-	if !gate.frames.take(1, maxCabinetFrames) {
-		s.meters.refused.WithLabelValues("frame").Inc()
-		return
+	if !r.s.cabinets.open(enrolment, func() *cabinetGate { return &cabinetGate{s: r.s, id: enrolment} }).pass(payload) {
+		r.s.meters.refused.WithLabelValues("frame").Inc()
 	}
-	s.root.RequestWithCustomSender(gate.pid, &mail.Frame{Payload: payload}, s.gateway)
 }
 
 // Ask implements [control.Actors].
@@ -66,13 +68,17 @@ func (s *System) Ask(ctx context.Context, enrolment access.ID, message proto.Mes
 	case *mail.Dispatch:
 		defer publishSpan(trace.SpanFromContext(ctx), attribute.String("messaging.destination.name", wire.DownTopic(enrolment))).End()
 	case *mail.Retire:
-		defer s.pipe.Disconnect(enrolment)
+		defer s.tellGateways(&mail.Expel{Enrolment: enrolment[:]})
 	}
-	gate, known := s.cabinets.find(enrolment)
-	if !known {
-		return false
+	// An actor that has just moved has not had the message, so a second try repeats nothing.
+	var answer any
+	for tries, err := 0, actor.ErrDeadLetter; tries < 2 && errors.Is(err, actor.ErrDeadLetter); tries++ {
+		pid := s.placement.Locate(enrolment.String())
+		if pid == nil {
+			return false
+		}
+		answer, err = s.placement.Request(pid, message, askTimeout) // No answer is no presence.
 	}
-	answer, _ := s.root.RequestFuture(gate.pid, message, askTimeout).Result() // No answer is no presence.
 	presence, _ := answer.(*mail.Presence)
 	return presence.GetOnline()
 }
@@ -87,4 +93,16 @@ func (s *System) callRoll(ctx context.Context) error {
 		s.pipe.Send(enrolment, reportNow)
 	}
 	return err
+}
+
+// nodesChanged has this node's cabinets report to wherever their actors now are.
+// That also brings them whatever a node that died had committed and not announced.
+func (s *System) nodesChanged(left []string) {
+	if len(left) > 0 {
+		s.root.Send(s.herald, nodesLeft(left))
+	}
+	for _, gate := range s.cabinets.all() {
+		gate.reset()
+		s.pipe.Send(gate.id, reportNow)
+	}
 }

@@ -30,7 +30,7 @@ const (
 // It encodes a change once, however many receive it.
 type herald struct {
 	s         *System
-	followers map[access.ID]map[access.ID]*actor.PID
+	followers map[access.ID]map[*actor.PID]bool
 	pending   map[access.ID]*news
 	queue     []access.ID
 	// paidUntil is when the pushes made so far have been paid for.
@@ -42,14 +42,19 @@ type (
 	zonesMoved struct {
 		moves  []*persistence.ZoneMove
 		urgent bool
+		// bare says that the moves come without their records.
+		bare bool
 		// traces has the requests that are being traced, by zone.
 		traces map[access.ID][]trace.Span
 	}
-	// follow starts, or with no pid stops, the news of a zone for one enrolment.
+	// follow starts or stops the news of a zone for one cabinet's actor.
 	follow struct {
-		zone, enrolment access.ID
-		pid             *actor.PID
+		zone access.ID
+		pid  *actor.PID
+		stop bool
 	}
+	// nodesLeft has the addresses of nodes that are gone. The herald hands it on.
+	nodesLeft []string
 )
 
 // news is consecutive moves of one zone.
@@ -63,7 +68,7 @@ type news struct {
 }
 
 func newHerald(s *System) *herald {
-	return &herald{s: s, followers: map[access.ID]map[access.ID]*actor.PID{}, pending: map[access.ID]*news{}}
+	return &herald{s: s, followers: map[access.ID]map[*actor.PID]bool{}, pending: map[access.ID]*news{}}
 }
 
 func (h *herald) Receive(ctx actor.Context) {
@@ -72,9 +77,15 @@ func (h *herald) Receive(ctx actor.Context) {
 		h.follow(msg)
 	case *zonesMoved:
 		for _, move := range msg.moves {
-			h.gather(move, msg.traces[move.Zone])
+			h.gather(move, msg.bare, msg.traces[move.Zone])
 			if msg.urgent {
 				h.announce(move.Zone)
+			}
+		}
+	case nodesLeft:
+		for _, zone := range h.followers {
+			for pid := range zone {
+				h.s.root.Send(pid, msg)
 			}
 		}
 	case wake:
@@ -94,19 +105,19 @@ func (h *herald) Receive(ctx actor.Context) {
 }
 
 func (h *herald) follow(f follow) {
-	if f.pid == nil {
-		if delete(h.followers[f.zone], f.enrolment); len(h.followers[f.zone]) == 0 {
+	if f.stop {
+		if delete(h.followers[f.zone], f.pid); len(h.followers[f.zone]) == 0 {
 			delete(h.followers, f.zone)
 		}
 		return
 	}
 	if h.followers[f.zone] == nil {
-		h.followers[f.zone] = map[access.ID]*actor.PID{}
+		h.followers[f.zone] = map[*actor.PID]bool{}
 	}
-	h.followers[f.zone][f.enrolment] = f.pid
+	h.followers[f.zone][f.pid] = true
 }
 
-func (h *herald) gather(move *persistence.ZoneMove, traces []trace.Span) {
+func (h *herald) gather(move *persistence.ZoneMove, bare bool, traces []trace.Span) {
 	if len(h.followers[move.Zone]) == 0 {
 		return
 	}
@@ -120,6 +131,9 @@ func (h *herald) gather(move *persistence.ZoneMove, traces []trace.Span) {
 		h.pending[move.Zone], h.queue = n, append(h.queue, move.Zone)
 	}
 	n.to, n.stamps, n.traces = move.To, append(n.stamps, move.To.Stamp), append(n.traces, traces...)
+	if bare {
+		n.size = maxPushBytes + 1
+	}
 	for _, r := range move.Records {
 		if n.size += len(r.Key) + len(r.Value); n.size <= maxPushBytes {
 			n.records = append(n.records, wireRecord(r))
@@ -140,7 +154,7 @@ func (h *herald) announce(zone access.ID) {
 		})
 	}
 	followers := h.followers[zone]
-	for _, pid := range followers {
+	for pid := range followers {
 		h.s.root.Send(pid, changed)
 	}
 	for _, parent := range n.traces {
@@ -168,6 +182,10 @@ func wireRecord(r access.Record) *wire.Record {
 
 func wireRevision(r access.Revision) *wire.Revision {
 	return &wire.Revision{Epoch: r.Epoch, Number: r.Number, Stamp: r.Stamp}
+}
+
+func readRevision(r *wire.Revision, digest uint64) access.Revision {
+	return access.Revision{Epoch: r.GetEpoch(), Number: r.GetNumber(), Digest: digest, Stamp: r.GetStamp()}
 }
 
 func encodeSync(sync *wire.Sync) []byte {

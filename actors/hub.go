@@ -8,7 +8,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"wardn/access"
+	"wardn/actors/mail"
 	"wardn/persistence"
+	"wardn/transport/wire"
 )
 
 const (
@@ -43,8 +45,10 @@ type hub struct {
 	// audiences has the subscribers by tenant, and under [access.None] those that
 	// see every tenant. consoles has them by cabinet.
 	audiences, consoles map[access.ID]map[*Subscriber]bool
-	filling             bool
-	alarm               alarm
+	// filling is whether the feed is being read, and behind whether it has grown since that began.
+	filling, behind bool
+	fleet           fleetNews
+	alarm           alarm
 }
 
 type (
@@ -57,10 +61,9 @@ type (
 		events []*access.Activity
 		head   persistence.FeedCursor
 	}
-	fleetChanged []access.FleetRow
-	subscribe    struct{ *Subscriber }
-	unsubscribe  struct{ *Subscriber }
-	filled       struct {
+	subscribe   struct{ *Subscriber }
+	unsubscribe struct{ *Subscriber }
+	filled      struct {
 		activityStored
 		err error
 	}
@@ -96,7 +99,14 @@ func (h *hub) Receive(ctx actor.Context) {
 		h.fill(ctx.Self())
 	case filled:
 		h.filling = false
-		h.filled(ctx.Self(), msg)
+		if h.filled(ctx.Self(), msg); h.behind {
+			h.fill(ctx.Self())
+		}
+	case fleetRead:
+		h.fleet.reading = false
+		h.fleet.read(h.s, ctx.Self())
+		h.broadcast(len(msg), func(i int) access.Place { return access.Place{Tenant: msg[i].Tenant, Zone: msg[i].Zone} },
+			func(buf []byte, i int) []byte { return h.s.framer.Fleet(buf, &msg[i]) })
 	case *actor.Restarting:
 		// Some of them may have had part of the message in hand.
 		h.closeAll()
@@ -132,12 +142,15 @@ func (h *hub) spread(self *actor.PID, message any) {
 			return
 		}
 		h.publish(msg)
-	case fleetChanged:
-		h.broadcast(len(msg), func(i int) access.Place { return access.Place{Tenant: msg[i].Tenant, Zone: msg[i].Zone} },
-			func(buf []byte, i int) []byte { return h.s.framer.Fleet(buf, &msg[i]) })
-	case *DebugLine:
-		if console := h.consoles[msg.Cabinet]; len(console) > 0 {
-			frame := h.s.framer.Debug(nil, msg)
+	case *mail.ActivityStored:
+		h.fill(self)
+	case *mail.FleetChanged:
+		h.fleet.add(msg.Cabinets)
+		h.fleet.read(h.s, self)
+	case *mail.DebugLine:
+		line := &DebugLine{wire.ID(msg.Cabinet), instant(msg.At, time.Now()), msg.Level, msg.Text}
+		if console := h.consoles[line.Cabinet]; len(console) > 0 {
+			frame := h.s.framer.Debug(nil, line)
 			for sub := range console {
 				sub.offer(frame)
 			}
@@ -198,7 +211,7 @@ func (h *hub) broadcast(n int, place func(int) access.Place, encode func([]byte,
 
 // fill reads what has been stored since the hub's position.
 func (h *hub) fill(self *actor.PID) {
-	if h.filling {
+	if h.behind = h.filling; h.behind {
 		return
 	}
 	h.filling = true

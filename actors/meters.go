@@ -36,11 +36,17 @@ func newMeters(s *System) *meters {
 	gauge("wardn_mailbox_hub_items", "Messages that wait to be handed to subscribers.", s.admitted.hubItems.Load)
 	gauge("wardn_mailbox_cabinet_frames", "Messages that wait in cabinet actors.", func() (frames int64) {
 		for _, gate := range s.cabinets.all() {
-			frames += gate.frames.Load()
+			frames += int64(gate.frames())
 		}
 		return frames
 	})
 	gauge("wardn_cabinets_online", "Cabinets that are connected.", s.admitted.online.Load)
+	gauge("wardn_cluster_nodes", "Nodes that this one counts as members, or 0 while it is none itself.", func() int64 {
+		if own, others := s.placement.Gateways(); own != nil {
+			return int64(1 + len(others))
+		}
+		return 0
+	})
 	gauge("wardn_sockets_open", "Live sockets.", s.admitted.subscribers.Load)
 	return m
 }

@@ -13,6 +13,8 @@
 //   - A cabinet hears that an event is stored only after the commit that stored
 //     it, and an event that it sends again is not stored again.
 //   - A subscriber gets each event in its scope once and in order, or is closed.
+//   - In a cluster only a cabinet's actor has one home; the others run on every
+//     node. What one node tells another is a hint, and PostgreSQL makes up for a lost one.
 package actors
 
 import (
@@ -27,6 +29,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"wardn/access"
+	"wardn/actors/cluster"
 	"wardn/actors/control"
 	"wardn/actors/gather"
 	"wardn/persistence"
@@ -48,10 +51,14 @@ type System struct {
 	cancel context.CancelFunc
 	work   sync.WaitGroup
 
-	gateway, herald, writer, hub *actor.PID
-	tenants                      directory[*tenantGate]
-	cabinets                     directory[*cabinetGate]
-	admitted                     admissions
+	placement placement
+	// searches counts the gates that are looking for their actor.
+	searches sync.WaitGroup
+
+	herald, writer, hub *actor.PID
+	tenants             directory[*tenantGate]
+	cabinets            directory[*cabinetGate]
+	admitted            admissions
 
 	// merged shares one transaction between the wishes of many tenants.
 	merged     *gather.Group[*control.Request]
@@ -61,8 +68,8 @@ type System struct {
 }
 
 // Start starts the actors, sets env.Actors, and begins to hear cabinets. It
-// takes over the pipe, and closes it if it fails.
-func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Framer) (*System, error) {
+// takes over the pipe, and closes it if it fails. membership is nil for a lone server.
+func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Framer, membership *cluster.Config) (*System, error) {
 	head, err := env.DB.FeedHead(ctx)
 	if err != nil {
 		return nil, errors.Join(err, pipe.Close())
@@ -78,13 +85,25 @@ func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Fr
 		return persistence.Enrolments.All(ctx, env.DB, access.Everywhere, persistence.WithIDs(ids), persistence.Unrevoked())
 	}, func(e *access.Enrolment) access.ID { return e.ID })
 
-	s.gateway, _ = s.system.ProcessRegistry.Add(gateway{pipe}, "gateway")
+	var node *cluster.Node
+	if membership == nil {
+		s.placement = newAlone(s)
+	} else {
+		node = newNode(s, *membership)
+		s.placement = node
+	}
 	s.herald = s.spawn("herald", same(newHerald(s)))
 	s.hub = s.spawn("hub", same(newHub(s, head.FeedCursor)))
 	s.writer = s.spawn("writer", same(newWriter(s)))
 	env.Actors = s
 
-	if err = pipe.Start(ctx, receiver{s}); err == nil {
+	if node != nil {
+		err = node.Join(ctx)
+	}
+	if err == nil {
+		err = pipe.Start(ctx, receiver{s})
+	}
+	if err == nil {
 		err = s.callRoll(ctx)
 	}
 	if err != nil {
@@ -100,14 +119,8 @@ func (s *System) Stop() {
 	if err := s.pipe.Close(); err != nil {
 		s.log.Warn("broker not closed cleanly", "err", err)
 	}
-	// A poison pill waits behind the mail, where a stop would overtake it.
-	var stopping []*actor.Future
-	for _, gate := range s.cabinets.all() {
-		stopping = append(stopping, s.root.PoisonFuture(gate.pid))
-	}
-	for _, future := range stopping {
-		_ = future.Wait() // What a cabinet sent in vain, it sends again.
-	}
+	s.searches.Wait()
+	s.placement.Leave()
 	if err := s.root.RequestFuture(s.writer, drain{}, 10*time.Second).Wait(); err != nil {
 		s.log.Warn("stopping with events unstored; their cabinets will send them again")
 	}
@@ -131,7 +144,11 @@ type abandoner interface{ abandon() }
 
 // spawn starts a supervised actor.
 func (s *System) spawn(kind string, produce actor.Producer) *actor.PID {
-	return s.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return &supervised{s, kind, produce()} }), kind)
+	return s.root.SpawnPrefix(s.props(kind, produce), kind)
+}
+
+func (s *System) props(kind string, produce actor.Producer) *actor.Props {
+	return actor.PropsFromProducer(func() actor.Actor { return &supervised{s, kind, produce()} })
 }
 
 // supervised reports a panic, which the library does only in passing, before it

@@ -76,7 +76,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(env.DB.Close)
 	must(0, env.DB.AddPartitions(ctx))
 	r := &rig{t: t, sent: make(chan *wire.Down, 1000)}
-	r.System = must(Start(ctx, env, r, positions{}))
+	r.System = must(Start(ctx, env, r, positions{}, nil))
 	t.Cleanup(r.Stop)
 
 	tenant := must(control.Do(ctx, env, "", estate.CreateTenant(access.Tenant{ID: access.NewID()})))
@@ -137,13 +137,13 @@ func TestEveryActorOutlivesItsPanics(t *testing.T) {
 	r.pass(1)
 	sub, seen := r.watch()
 	receive(t, seen)
-	cabinet, _ := r.cabinets.find(r.who.ID)
+	cabinet := r.placement.Locate(r.who.ID.String())
 	tenant, _ := r.tenants.find(r.who.Tenant)
 
 	// More than the ten that the library's default supervisor puts up with.
 	for range 12 {
 		for pid, poison := range map[*actor.PID]any{
-			cabinet.pid: (*eventsStored)(nil), r.writer: (*report)(nil), r.herald: (*zonesMoved)(nil), r.hub: admitted{message: (*activityStored)(nil)},
+			cabinet: (*eventsStored)(nil), r.writer: (*report)(nil), r.herald: (*zonesMoved)(nil), r.hub: admitted{message: (*activityStored)(nil)},
 		} {
 			r.root.Send(pid, poison)
 		}

@@ -143,4 +143,5 @@ func (s *System) commit(requests []*control.Request) {
 		}
 	}
 	s.root.Send(s.herald, news)
+	s.tellOthers(news.notice)
 }

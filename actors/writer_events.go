@@ -186,5 +186,6 @@ func (in *intake) answer(committed bool) {
 		in.s.meters.eventBatch.Observe(float64(len(in.activity)))
 		in.s.meters.eventLag.Observe(time.Since(in.batches[0].heardAt).Seconds())
 		in.s.tellHub(len(in.activity), &activityStored{in.activity, in.head})
+		in.s.tellOthers(activityNotice)
 	}
 }

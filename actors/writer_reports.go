@@ -9,6 +9,7 @@ import (
 
 	"wardn/access"
 	"wardn/actors/control/fleet"
+	"wardn/actors/mail"
 	"wardn/persistence"
 )
 
@@ -69,30 +70,19 @@ func (b *reportBatch) saver(s *System) func(context.Context) error {
 			return err
 		}
 
-		var changed []access.ID
+		changed := &mail.FleetChanged{}
 		for enrolment, r := range b.latest {
 			stands, inForce := standings[enrolment]
 			if r.Online {
 				s.root.Send(r.from, standing{stands.Head, !inForce, stands.Held})
 			}
 			if r.news || r.Telemetry != nil {
-				changed = append(changed, r.Cabinet)
+				changed.Cabinets = append(changed.Cabinets, r.Cabinet[:])
 			}
 		}
-		s.announceFleet(ctx, changed)
+		if len(changed.Cabinets) > 0 {
+			s.tellGateways(changed)
+		}
 		return nil
 	}
-}
-
-// announceFleet tells live subscribers of the present state of some cabinets.
-func (s *System) announceFleet(ctx context.Context, cabinets []access.ID) {
-	if len(cabinets) == 0 || s.admitted.subscribers.Load() == 0 {
-		return
-	}
-	rows, err := persistence.Fleet(ctx, s.env.DB, access.Everywhere, persistence.Page{}, persistence.WithIDs(cabinets))
-	if err != nil {
-		s.log.Warn("fleet changes not announced", "err", err)
-		return
-	}
-	s.tellHub(len(rows), fleetChanged(rows))
 }

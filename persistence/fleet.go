@@ -182,7 +182,9 @@ func (tx *Tx) SaveReports(ctx context.Context, reports []Report) (map[access.ID]
 				telemetry = coalesce(excluded.telemetry, s.telemetry),
 				firmware_version = CASE WHEN excluded.telemetry IS NULL THEN s.firmware_version ELSE excluded.firmware_version END,
 				events_lost = CASE WHEN excluded.telemetry IS NULL THEN s.events_lost ELSE excluded.events_lost END,
-				outage_id = CASE WHEN NOT excluded.online THEN s.outage_id END)
+				outage_id = CASE WHEN NOT excluded.online THEN s.outage_id END
+			-- An actor that another has replaced hears nothing more, and concludes that the cabinet has left.
+			WHERE excluded.online OR excluded.last_seen_at >= s.last_seen_at)
 		SELECT r.enrolment, before.*, held, head_epoch, head_number, head_digest, head_stamp FROM report r,
 		LATERAL (SELECT events_lost, outage_id FROM cabinet_states WHERE cabinet_id = r.cabinet_id OFFSET 0) before`,
 		[]any{enrolments, online, seen, epochs, numbers, digests, telemetry, versions, lost, stamps}, head.after(&enrolment, &eventsLost, &outage, &held),

@@ -20,8 +20,10 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// privileges are set again at every start, so that they cover new tables.
+// privileges are set again at every start, so that they cover new tables. They
+// take the lock of the partitions, whose catalogue rows another node may be changing.
 const privileges = `
+SELECT pg_advisory_xact_lock(1, 1);
 DO $$ BEGIN
     IF to_regrole('` + appRole + `') IS NULL THEN CREATE ROLE ` + appRole + `; END IF;
     -- From version 16 a role's creator is its member, and yet may not switch to it.

@@ -5,7 +5,8 @@
 //   - Every key is ECDSA P-256, and a cabinet's private key is never seen here.
 //   - Only the public key is taken from a request, so a cabinet chooses neither
 //     its name nor what its certificate may do.
-//   - A certificate is a client's or a broker's, never both, and cannot sign.
+//   - A certificate that leaves the server is a client's or a broker's, never
+//     both, and cannot sign.
 //   - It performs no I/O, and an [Authority] is safe for concurrent use.
 package pki
 
@@ -31,6 +32,9 @@ import (
 // clockSlack backdates a cabinet's certificate for a broker whose clock is
 // behind the issuer's.
 const clockSlack = time.Hour
+
+// nodeName is in the certificate of every node of a cluster.
+const nodeName = "node.wardn.invalid"
 
 // The authority's, the broker's and the server's certificates do not expire:
 // cabinets pin the first and cannot trust their own date. The end is the one
@@ -126,6 +130,30 @@ func (a *Authority) ServerCertificate() (certPEM, keyPEM []byte, err error) {
 	return a.signNewKey(leaf(wire.ServerName, x509.ExtKeyUsageClientAuth))
 }
 
+// NodeTLS returns the configuration for both ends of a link between the nodes of
+// a cluster. It accepts no other certificate of this authority: not a cabinet's, nor a broker's.
+func (a *Authority) NodeTLS() (*tls.Config, error) {
+	template := leaf(nodeName, x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth)
+	template.DNSNames = []string{nodeName}
+	certPEM, keyPEM, err := a.signNewKey(template)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	roots := x509.NewCertPool()
+	roots.AddCert(a.certificate)
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair},
+		RootCAs: roots, ServerName: nodeName, ClientCAs: roots, ClientAuth: tls.RequireAndVerifyClientCert,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if name := state.PeerCertificates[0].Subject.CommonName; name != nodeName {
+				return fmt.Errorf("the certificate of %q is not a node's", name)
+			}
+			return nil
+		},
+	}, err
+}
+
 // SignFirmware returns the signature of an update to the firmware with this
 // version and SHA-256 digest.
 func (a *Authority) SignFirmware(version string, digest []byte) ([]byte, error) {
@@ -159,13 +187,13 @@ func ParseRequest(csrPEM []byte) (publicKeyDER []byte, err error) {
 	return x509.MarshalPKIXPublicKey(key)
 }
 
-func leaf(name string, usage x509.ExtKeyUsage) *x509.Certificate {
+func leaf(name string, usages ...x509.ExtKeyUsage) *x509.Certificate {
 	return &x509.Certificate{
 		Subject:               pkix.Name{CommonName: name},
 		NotBefore:             always,
 		NotAfter:              forever,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
-		ExtKeyUsage:           []x509.ExtKeyUsage{usage},
+		ExtKeyUsage:           usages,
 		BasicConstraintsValid: true,
 	}
 }

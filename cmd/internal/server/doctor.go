@@ -232,7 +232,7 @@ func dialable(listen string) string {
 func (d *doctor) checkStorage(ctx context.Context) Finding {
 	where, advice := d.settings.S3Endpoint, "Check S3_ENDPOINT, S3_BUCKET and S3_REGION, and that the keys may write, read and delete there."
 	if where == "" {
-		where, advice = filepath.Join(d.settings.Data, filesFolder), "Let the server's user write in that folder."
+		where, advice = d.settings.filesFolder(), "Let the server's user write in that folder."
 		if _, err := os.Stat(where); errors.Is(err, fs.ErrNotExist) {
 			return well("the first start will create %s", where)
 		}

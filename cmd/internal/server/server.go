@@ -219,7 +219,7 @@ func (s *Server) openFiles() (err error) {
 	if c := s.settings; c.S3Endpoint != "" {
 		s.Env.Files, err = files.S3(files.S3Config{Endpoint: c.S3Endpoint, Bucket: c.S3Bucket, Region: c.S3Region, AccessKey: c.S3AccessKey, SecretKey: c.S3SecretKey})
 	} else {
-		s.Env.Files, err = files.Folder(filepath.Join(c.Data, filesFolder))
+		s.Env.Files, err = files.Folder(c.filesFolder())
 	}
 	return err
 }
@@ -228,13 +228,16 @@ func (s *Server) startActors(ctx context.Context, courier *webhooks.Courier) (*a
 	if err := upkeep.Prepare(s.Env, s.settings.periods(), courier); err != nil {
 		return nil, err
 	}
-	var err error
+	membership, err := s.membership()
+	if err != nil {
+		return nil, err
+	}
 	if s.pipe, err = s.openPipe(); err != nil {
 		return nil, err
 	}
 	starting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	system, err := actors.Start(starting, s.Env, s.pipe, httpapi.NewFramer(s.Env.Master))
+	system, err := actors.Start(starting, s.Env, s.pipe, httpapi.NewFramer(s.Env.Master), membership)
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,8 @@ type Settings struct {
 	S3AccessKey string `name:"s3-access-key" env:"S3_ACCESS_KEY" placeholder:"KEY" help:"The access key." group:"Files"`
 	S3SecretKey string `name:"s3-secret-key" env:"S3_SECRET_KEY" placeholder:"SECRET" help:"The secret key. Prefer the variable, which ps does not show." group:"Files"`
 
+	Cluster Cluster `embed:"" prefix:"cluster-" envprefix:"CLUSTER_" group:"Several nodes"`
+
 	WebhookAllowedNetworks []string `env:"WEBHOOK_ALLOWED_NETWORKS" placeholder:"CIDR" help:"Addresses or networks that webhooks may reach although they are not public. Every tenant can then send there." group:"Webhooks"`
 
 	DefaultPageSize    int `env:"API_DEFAULT_PAGE_SIZE" default:"50" help:"Items in a page." group:"Limits"`
@@ -101,7 +103,7 @@ func (s *Settings) Validate() error {
 	}
 	_, proxies := s.proxies()
 	_, receivers := s.webhookNetworks()
-	return errors.Join(append(faults, proxies, receivers, s.checkPlaintext())...)
+	return errors.Join(append(faults, proxies, receivers, s.checkPlaintext(), s.checkCluster())...)
 }
 
 func (s *Settings) proxies() ([]netip.Prefix, error) {
