@@ -51,6 +51,9 @@ type layout struct {
 	Ratio          float64 `json:"ratio,omitempty"`
 	PipelinedRate  float64 `json:"pipelinedRate,omitempty"`
 	PipelinedRatio float64 `json:"pipelinedRatio,omitempty"`
+	// AloneMs is the time of a call when there is one client, and AloneBaselineMs the plain baseline's.
+	AloneMs         float64 `json:"aloneMs,omitempty"`
+	AloneBaselineMs float64 `json:"aloneBaselineMs,omitempty"`
 
 	calls   int
 	latency measure.Latency
@@ -98,9 +101,16 @@ type contender struct {
 	bookers []*booker
 	clients []provisioner
 	rates   []float64
+	alone   measure.Latency
 }
 
 func (c *contender) call(worker int) error { return c.bookers[worker].call(c.clients[worker]) }
+
+// callAlone times a call that has no other to share a commit with.
+func (c *contender) callAlone(worker int) error {
+	defer c.alone.Since(time.Now())
+	return c.call(worker)
+}
 
 func (p *Provision) runLayout(ctx context.Context, r *run, tenants int, duration time.Duration) (*layout, error) {
 	estate := p.plan(tenants, 200)
@@ -200,21 +210,27 @@ func (p *Provision) compare(ctx context.Context, r *run, l *layout, ours *conten
 				l.calls += calls
 			}
 			r.Say("Round %v: %v calls a second for %v", round, c.rates[round-1], c.name)
+			if _, err := measure.Saturate(ctx, 1, turn/10, c.callAlone); err != nil {
+				return fmt.Errorf("%s, with one client: %w", c.name, err)
+			}
+			if err := catchUp(ctx, ours.bookers); err != nil {
+				return err
+			}
 		}
 	}
 
-	l.Rate = measure.Median(ours.rates)
-	table := r.report.Table(fmt.Sprintf("Provision, tenants: %d", l.Tenants), "Calls a second", "wardn over it", "Rounds")
-	table.Row(ours.name, l.Rate, "", ours.rates)
+	l.Rate, l.AloneMs = measure.Median(ours.rates), ours.alone.Ms(50)
+	table := r.report.Table(fmt.Sprintf("Provision, tenants: %d", l.Tenants), "Calls a second", "wardn over it", "One client, p50 ms", "p99 ms", "Rounds")
+	table.Row(ours.name, l.Rate, "", l.AloneMs, ours.alone.Ms(99), ours.rates)
 	for _, c := range contenders[1:] {
 		if slices.ContainsFunc(c.bookers, func(k *booker) bool { return k.wrong > 0 }) {
 			return fmt.Errorf("the baseline (%s) gave wrong answers", c.name)
 		}
-		table.Row(c.name, measure.Median(c.rates), l.Rate/measure.Median(c.rates), c.rates)
+		table.Row(c.name, measure.Median(c.rates), l.Rate/measure.Median(c.rates), c.alone.Ms(50), c.alone.Ms(99), c.rates)
 	}
 	if len(contenders) > 1 {
 		l.BaselineRate, l.PipelinedRate = measure.Median(contenders[1].rates), measure.Median(contenders[2].rates)
-		l.Ratio, l.PipelinedRatio = l.Rate/l.BaselineRate, l.Rate/l.PipelinedRate
+		l.Ratio, l.PipelinedRatio, l.AloneBaselineMs = l.Rate/l.BaselineRate, l.Rate/l.PipelinedRate, contenders[1].alone.Ms(50)
 	}
 	return nil
 }

@@ -58,6 +58,8 @@ type Settings struct {
 	// KeysOf is a server whose secret files it starts with, so that each can read
 	// the other's cursors.
 	KeysOf *Server
+	// Env has further settings, each as NAME=VALUE.
+	Env []string
 }
 
 // Target says which server to drive.
@@ -164,7 +166,7 @@ func (s *Server) start(ctx context.Context, program string, settings Settings) e
 	if err != nil {
 		return err
 	}
-	s.command, s.env = []string{program, "serve", "--data", data, "--mqtt-listen", broker}, inherited()
+	s.command, s.env = []string{program, "serve", "--data", data, "--mqtt-listen", broker}, append(inherited(), settings.Env...)
 	if !settings.DefaultLimits {
 		for _, name := range limits {
 			s.env = append(s.env, fmt.Sprintf("%s=%d", name, NoLimit))

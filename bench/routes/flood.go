@@ -5,8 +5,11 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,7 +23,15 @@ const (
 	// keyPrefix is the part of a key that finds its row, after which only the
 	// slow hash can tell it from the real one.
 	keyPrefix = 16
+	// slowHash is less than any bcrypt takes, and more than any other refusal.
+	slowHash = 25 * time.Millisecond
 )
+
+type span struct{ began, ended time.Time }
+
+func (s span) overlaps(other span) bool {
+	return s.began.Before(other.ended) && other.began.Before(s.ended)
+}
 
 var flooderAddress = &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}
 
@@ -44,11 +55,19 @@ func (s *Scenario) flood(ctx context.Context, progress *measure.Progress, report
 	}
 	tenant, duration := estate.Tenants[0], s.Duration/20
 	list := rig.Request{As: tenant.Key, Method: http.MethodGet, Path: rig.Prefix + "/zones"}
+	var mu sync.Mutex
+	var calls, hashes []span
+	note := func(spans *[]span, began time.Time) {
+		mu.Lock()
+		defer mu.Unlock()
+		*spans = append(*spans, span{began, time.Now()})
+	}
 	good := func(latency *measure.Latency) error {
 		return measure.Pace{Rate: goodRate, Duration: duration}.RunOn(ctx, goodClients, func(_ int, c measure.Call) error {
 			var answer rig.Answer
 			err := server.Insist(ctx, list, &answer)
 			latency.Since(c.Due)
+			note(&calls, c.Due)
 			return err
 		})
 	}
@@ -59,6 +78,7 @@ func (s *Scenario) flood(ctx context.Context, progress *measure.Progress, report
 
 	var tried, limited atomic.Int64
 	var both errgroup.Group
+	calls = nil
 	both.Go(func() error { return good(&flooded) })
 	both.Go(func() error {
 		return measure.Pace{Rate: s.FloodRate, Duration: duration}.RunOn(ctx, floodClients, func(_ int, c measure.Call) error {
@@ -70,6 +90,8 @@ func (s *Scenario) flood(ctx context.Context, progress *measure.Progress, report
 				limited.Add(1)
 			} else if answer.Status != http.StatusUnauthorized {
 				return errors.New("a wrong key or password was answered with " + strconv.Itoa(answer.Status))
+			} else if answer.Took > slowHash {
+				note(&hashes, time.Now().Add(-answer.Took))
 			}
 			return nil
 		})
@@ -81,6 +103,16 @@ func (s *Scenario) flood(ctx context.Context, progress *measure.Progress, report
 	table := report.Latencies()
 	table.Latency("A good key alone", &alone)
 	table.Latency("The same during the flood", &flooded)
+	var beside, between measure.Latency
+	for _, call := range calls {
+		if slices.ContainsFunc(hashes, call.overlaps) {
+			beside.Add(call.ended.Sub(call.began))
+		} else {
+			between.Add(call.ended.Sub(call.began))
+		}
+	}
+	table.Latency("  while a guess was being hashed", &beside)
+	table.Latency("  at other times", &between)
 	slowdown := flooded.Ms(99) / alone.Ms(99)
 	report.Figures["flood"] = map[string]any{
 		"p50Ms": pair[float64]{alone.Ms(50), flooded.Ms(50)}, "p99Ms": pair[float64]{alone.Ms(99), flooded.Ms(99)}, "slowdown": slowdown,

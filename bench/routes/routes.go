@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -37,10 +38,12 @@ const (
 type Scenario struct {
 	rig.Program `embed:""`
 
-	Scale     float64       `default:"1" help:"Size of both estates: at 1 the large one has 5 million events and 1 million rights."`
-	Duration  time.Duration `default:"3m" help:"About how long to measure for, without filling the estates."`
-	FloodRate float64       `default:"2000" help:"Wrong keys and passwords a second, during the flood."`
-	All       bool          `help:"Also list every variant of every read."`
+	Scale     float64        `default:"1" help:"Size of both estates: at 1 the large one has 5 million events and 1 million rights."`
+	History   float64        `default:"1" help:"Fill only this share of the events, rights and audit entries, which take most of the time."`
+	Only      *regexp.Regexp `placeholder:"REGEXP" help:"Time only the routes that match, such as 'GET /alerts$'. The flood is named flood."`
+	Duration  time.Duration  `default:"3m" help:"About how long to measure for, without filling the estates."`
+	FloodRate float64        `default:"2000" help:"Wrong keys and passwords a second, during the flood."`
+	All       bool           `help:"Also list every variant of every read."`
 }
 
 // Validate refuses flags that make no run.
@@ -48,17 +51,28 @@ func (s *Scenario) Validate() error {
 	if !(s.Scale > 0 && s.Scale <= 100) || s.Duration <= 0 || !(s.FloodRate > 0 && s.FloodRate <= 1e6) {
 		return errors.New("--scale must be above 0 and at most 100, --flood-rate above 0 and at most 1,000,000, and --duration above zero")
 	}
+	if !(s.History > 0 && s.History <= 1) {
+		return errors.New("--history must be above 0 and at most 1")
+	}
 	return nil
 }
 
 // Measure runs the scenario.
 func (s *Scenario) Measure(ctx context.Context, progress *measure.Progress) (*measure.Report, error) {
 	report := measure.NewReport("routes")
-	if err := s.compare(ctx, progress, report); err != nil {
+	floods := s.wants("flood")
+	if err := s.compare(ctx, progress, report); err != nil && (!floods || !errors.Is(err, errNoRoute)) {
 		return nil, err
+	}
+	if !floods {
+		return report, nil
 	}
 	return report, s.flood(ctx, progress, report)
 }
+
+var errNoRoute = errors.New("--only matches no route")
+
+func (s *Scenario) wants(name string) bool { return s.Only == nil || s.Only.MatchString(name) }
 
 func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, report *measure.Report) (err error) {
 	var sites pair[*site]
@@ -76,9 +90,15 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 	if err != nil {
 		return err
 	}
+	unwanted := func(op operation) bool { return !s.wants(op.String()) }
+	if reads, writes = slices.DeleteFunc(reads, unwanted), slices.DeleteFunc(writes, unwanted); len(reads)+len(writes) == 0 {
+		return errNoRoute
+	}
 	until := time.Now()
 	for i, scale := range []float64{s.Scale, s.Scale * growth} {
-		if err := sites[i].fill(ctx, baseline.SizeOf(scale), until, estateNames[i], progress); err != nil {
+		size, history := baseline.SizeOf(scale), baseline.SizeOf(scale*s.History)
+		size.Events, size.Rights, size.Audit = history.Events, history.Rights, history.Audit
+		if err := sites[i].fill(ctx, size, until, estateNames[i], progress); err != nil {
 			return err
 		}
 	}
@@ -122,8 +142,10 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 		tabulate(report, "Every variant", variants)
 	}
 	report.Figures["routes"] = slices.Concat(tabulate(report, "Reads", worstReads), tabulate(report, "Writes, sockets and updates", changes))
-	worst := worstReads[0].figure()
-	report.Figures["ratio"], report.Figures["p50Ms"], report.Figures["p99Ms"] = 1/worst.Slowdown, worst.P50Ms[large], worst.P99Ms[large]
+	if len(worstReads) > 0 {
+		worst := worstReads[0].figure()
+		report.Figures["ratio"], report.Figures["p50Ms"], report.Figures["p99Ms"] = 1/worst.Slowdown, worst.P50Ms[large], worst.P99Ms[large]
+	}
 	var tally measure.Tally
 	for _, v := range slices.Concat(variants, worstReads, changes) {
 		tally.Add(measure.Tally{Checked: int(v.latency[small].Count() + v.latency[large].Count()), Wrong: v.wrong})

@@ -26,6 +26,7 @@ type options struct {
 	Propagate bench.Propagate `cmd:"" help:"The time from sending a right to its cabinets' confirmation, by default at 200 a second." example:"propagate --cabinets 1000 --rate 200"`
 	Bulk      bench.Bulk      `cmd:"" help:"A large batch and its resend, beside a bare COPY, with single revocations going on." example:"bulk --rights 100000"`
 	Routes    routes.Scenario `cmd:"" help:"Every route, on a small estate and on one with 100 times the rows, and a good key during a flood." example:"routes --scale 0.1 --duration 30s"`
+	Features  bench.Features  `cmd:"" help:"Import, export, reports, search, erasure and the other features, at the usual size and at ten times it."`
 	Decide    bench.Decide    `cmd:"" help:"One cabinet's decisions, memory and start, with a very large zone." example:"decide --credentials 100000"`
 
 	Completion completion `cmd:"" help:"Print what makes your shell (bash, zsh or fish) complete commands and flags." example:"completion >> ~/.bashrc"`

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"wardn/access"
 )
@@ -40,6 +41,11 @@ func SizeOf(scale float64) Size {
 	}
 }
 
+// LiveRights counts the rights that are in their zones' state.
+func (s Size) LiveRights() int {
+	return s.Rights/7*3 + [...]int{0, 1, 2, 2, 2, 2, 2}[s.Rights%7]
+}
+
 // Sample names the busiest row of each kind in a filled estate. The tenant owns
 // half of all rows, and the cabinet and the user each have about a tenth of the
 // history, so what lies behind each of them grows with the estate.
@@ -51,7 +57,7 @@ type Sample struct {
 }
 
 // Fill writes an estate into a database that has no activity yet, as the owner
-// of its tables, and tells progress of each step. The history ends at until.
+// of its tables, and tells progress, from two goroutines, of each step. The history ends at until.
 //
 // Estates that end at one instant spread their ids and times over the same span,
 // and end at the same place in the feed, so a cursor from one marks about the
@@ -66,18 +72,50 @@ func Fill(ctx context.Context, ownerURL string, size Size, until time.Time, prog
 	if err != nil {
 		return s, err
 	}
-	conn, err := connect(ctx, ownerURL)
-	if err != nil {
+	parts := strings.Split(script.String(), "\n-- part\n")
+	helpers, estate, activity := parts[0], parts[1], parts[2]
+	group, both := errgroup.WithContext(ctx)
+	group.Go(func() error { return runSteps(both, ownerURL, helpers+estate, progress, nil) })
+	group.Go(func() error { return runSteps(both, ownerURL, helpers+activity, progress, &s) })
+	if err := group.Wait(); err != nil {
 		return s, err
 	}
+	return s, runSteps(ctx, ownerURL, "\n-- step: statistics\nVACUUM ANALYZE", progress, nil)
+}
+
+// runSteps runs a script on a connection of its own, and reads its sample if it is asked for one.
+func runSteps(ctx context.Context, url, script string, progress func(string), sample *Sample) error {
+	conn, err := connect(ctx, url)
+	if err != nil {
+		return err
+	}
 	defer conn.Close(ctx)
-	for _, step := range strings.Split(script.String(), "\n-- step: ")[1:] {
+	for _, step := range strings.Split(script, "\n-- step: ")[1:] {
 		name, sql, _ := strings.Cut(step, "\n")
 		progress(name)
 		if _, err := conn.Exec(ctx, sql); err != nil {
-			return s, fmt.Errorf("fill %s: %w", name, err)
+			return fmt.Errorf("fill %s: %w", name, err)
 		}
 	}
-	rows, _ := conn.Query(ctx, "TABLE sample") // CollectExactlyOneRow returns the error.
-	return pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[Sample])
+	if sample != nil {
+		rows, _ := conn.Query(ctx, "TABLE sample") // CollectExactlyOneRow returns the error.
+		*sample, err = pgx.CollectExactlyOneRow(rows, pgx.RowToStructByPos[Sample])
+	}
+	return err
+}
+
+// AwaitFirstRetention waits for the run of retention with which a server starts,
+// which would otherwise take a part of what is filled in for a later one.
+func AwaitFirstRetention(ctx context.Context, ownerURL string) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	conn, err := connect(ctx, ownerURL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	for over := false; err == nil && !over; time.Sleep(20 * time.Millisecond) {
+		err = conn.QueryRow(ctx, "SELECT EXISTS (SELECT FROM river_job WHERE kind = 'retention' AND finalized_at IS NOT NULL)").Scan(&over)
+	}
+	return err
 }
