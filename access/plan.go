@@ -185,17 +185,17 @@ func (p *planner) provision(w Wish) (*Right, error) {
 	terms, hold := w.Terms, (*Hold)(nil)
 	if held := head.Hold; held != nil {
 		wanted := w.HashKey.Tokens(sent)
-		reusesRemoved := len(except(w.HashKey.Tokens(terms.Credentials), held.Removed)) < len(wanted)
+		removal := head.refuseRemoved(w.HashKey, terms.Credentials)
 		// A person who sends what the booking system did means to go back to it.
-		resent := sameTokens(wanted, held.Sent) && (!w.ByPerson || head.Status != RightActive || reusesRemoved)
+		resent := sameTokens(wanted, held.Sent) && (!w.ByPerson || head.Status != RightActive || removal != nil)
 		unchanged := resent && slices.Equal(held.SentTerms, terms.essence().digest()) || held.Sent != nil && head.says(terms)
 		switch {
 		case w.Verb == Provision && (unchanged || held.Erased && head.From.Equal(terms.From) && head.To.Equal(terms.To)):
 			return head, nil
 		case held.Erased:
 			return nil, Conflict("revoked_by_operator", "the holder of this booking was erased; a person must reinstate right %s first", head.ID)
-		case reusesRemoved:
-			return nil, Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", head.ID)
+		case removal != nil:
+			return nil, removal
 		case resent && head.Status == RightActive && terms.User == head.User:
 			// A stay that is extended keeps the badge that a person added to it.
 			hold = &Hold{SentTerms: terms.essence().digest(), Sent: wanted, Removed: held.Removed}
@@ -256,10 +256,18 @@ func (p *planner) replaceCredentials(w Wish) (*Right, error) {
 	}
 	if w.ByPerson {
 		hold = overrule(w.HashKey, old, terms.Credentials)
-	} else if wanted := w.HashKey.Tokens(terms.Credentials); hold != nil && len(except(wanted, hold.Removed)) < len(wanted) {
-		return nil, Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", old.ID)
+	} else if err := old.refuseRemoved(w.HashKey, terms.Credentials); err != nil {
+		return nil, err
 	}
 	return p.add(w, terms, old, hold)
+}
+
+// refuseRemoved returns a [Fault] if a person has taken one of some credentials from the right's booking.
+func (r *Right) refuseRemoved(key HashKey, credentials []Credential) error {
+	if r.Hold == nil || len(except(key.Tokens(credentials), r.Hold.Removed)) == len(credentials) {
+		return nil
+	}
+	return Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", r.ID)
 }
 
 func (p *planner) revoke(w Wish) *Right {
