@@ -101,7 +101,12 @@ func IsText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune
 
 var folder = cases.Fold()
 
-func fold(s string) string { return folder.String(strings.TrimSpace(s)) }
+func fold(s string) string {
+	if s = strings.TrimSpace(s); strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return folder.String(s)
+	}
+	return strings.ToLower(s) // For ASCII it is the same, and several times as fast.
+}
 
 func separatesPlate(r rune) bool {
 	return unicode.IsSpace(r) || unicode.Is(unicode.Pd, r) || r == '.' || r == '·'

@@ -41,6 +41,8 @@ type Record struct {
 	Kind       uint32
 	Key, Value []byte
 	Hash       uint64
+	// Fresh promises that the zone has never had the key, which spares looking for it.
+	Fresh bool
 }
 
 // PresenceTimeout is how long a cabinet may be silent and still count as
@@ -53,6 +55,8 @@ type CabinetState struct {
 	LastSeenAt *time.Time
 	// Confirmed is what the cabinet holds, and Wanted what its zone does.
 	Confirmed, Wanted Revision
+	// Reached is how far the cabinet has followed its zone's log, or -1 if what it holds is not of that log.
+	Reached int64
 	// Held is set while the cabinet keeps its state from before a restore.
 	Held bool
 	// Telemetry is nil until the cabinet has reported.
@@ -60,7 +64,7 @@ type CabinetState struct {
 }
 
 // InSync reports whether the cabinet has confirmed its zone's latest state.
-func (s CabinetState) InSync() bool { return !s.Held && s.Confirmed == s.Wanted }
+func (s CabinetState) InSync() bool { return s.Reached == int64(s.Wanted.Number) }
 
 // FleetRow is a cabinet with its state.
 type FleetRow struct {

@@ -11,12 +11,8 @@ type Lockdown struct {
 	ChangedAt     time.Time
 }
 
-// ConfirmedBy reports whether a cabinet has confirmed the change. One whose
-// state is not in the zone's log, as after a restore, has not.
-func (l Lockdown) ConfirmedBy(cabinet CabinetState) bool {
-	return cabinet.InSync() || !cabinet.Held && cabinet.Confirmed.Epoch == cabinet.Wanted.Epoch &&
-		cabinet.Confirmed.Before(cabinet.Wanted) && !cabinet.Confirmed.Before(Revision{Epoch: uint32(l.Epoch), Number: uint64(l.Number)})
-}
+// ConfirmedBy reports whether a cabinet has confirmed the change. Numbers go on rising in a new epoch.
+func (l Lockdown) ConfirmedBy(cabinet CabinetState) bool { return cabinet.Reached >= l.Number }
 
 // Block bars a credential in every zone of a tenant. It holds no value.
 type Block struct {

@@ -65,12 +65,3 @@ func TestSiteRulesDecide(t *testing.T) {
 		t.Error("a door unlocks by a clock that is not trusted")
 	}
 }
-
-func TestALockdownIsConfirmedOnlyFromTheZonesOwnLog(t *testing.T) {
-	lockdown, head := Lockdown{Active: true, Epoch: 1, Number: 5}, Revision{Epoch: 1, Number: 7, Digest: 42}
-	for held, want := range map[Revision]bool{{}: false, {Epoch: 1, Number: 4, Digest: 0}: false, {Epoch: 1, Number: 5, Digest: 0}: true, head: true, {Epoch: 1, Number: 7, Digest: 43}: false, {Epoch: 1, Number: 9, Digest: 0}: false} {
-		if lockdown.ConfirmedBy(CabinetState{Confirmed: held, Wanted: head}) != want {
-			t.Errorf("confirmed at %v is not %v", held, want)
-		}
-	}
-}

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -22,6 +23,12 @@ const (
 	pushesPerCore = 1500
 	// pushBurst is how much of that budget can be saved up.
 	pushBurst = 250 * time.Millisecond
+	// While a crowd of changes waits for its commit, a zone's news is held for up
+	// to crowdHold, so that more of it travels together. A crowd has gone after
+	// crowdLull without one.
+	crowd     = 16
+	crowdHold = 250 * time.Millisecond
+	crowdLull = 20 * time.Millisecond
 	// maxPushBytes bounds a change that is pushed. Cabinets' actors read a larger one from the log.
 	maxPushBytes = 256 << 10
 )
@@ -34,8 +41,9 @@ type herald struct {
 	pending   map[access.ID]*news
 	queue     []access.ID
 	// paidUntil is when the pushes made so far have been paid for.
-	paidUntil time.Time
-	alarm     alarm
+	paidUntil    time.Time
+	crowdedUntil time.Time
+	alarm        alarm
 }
 
 type (
@@ -59,6 +67,7 @@ type (
 
 // news is consecutive moves of one zone.
 type news struct {
+	since   time.Time
 	from    uint64
 	to      access.Revision
 	stamps  []uint64
@@ -76,6 +85,9 @@ func (h *herald) Receive(ctx actor.Context) {
 	case follow:
 		h.follow(msg)
 	case *zonesMoved:
+		if h.s.admitted.changes.Load() >= crowd {
+			h.crowdedUntil = time.Now().Add(crowdLull)
+		}
 		for _, move := range msg.moves {
 			h.gather(move, msg.bare, msg.traces[move.Zone])
 			if msg.urgent {
@@ -94,14 +106,24 @@ func (h *herald) Receive(ctx actor.Context) {
 		h.alarm.stop()
 		return
 	}
-	for len(h.queue) > 0 && !h.paidUntil.After(time.Now()) {
+	for len(h.queue) > 0 && !h.nextTurn().After(time.Now()) {
 		zone := h.queue[0]
 		h.queue = h.queue[1:]
 		h.announce(zone)
 	}
 	if len(h.queue) > 0 {
-		h.alarm.set(h.s, ctx.Self(), h.paidUntil)
+		h.alarm.set(h.s, ctx.Self(), h.nextTurn())
 	}
+}
+
+// nextTurn returns when the first zone of the queue may be announced.
+func (h *herald) nextTurn() time.Time {
+	first := h.pending[h.queue[0]]
+	if first == nil || h.s.env.Awaiting.Load() > 0 {
+		return h.paidUntil
+	}
+	held := slices.MinFunc([]time.Time{h.crowdedUntil, first.since.Add(crowdHold)}, time.Time.Compare)
+	return slices.MaxFunc([]time.Time{h.paidUntil, held}, time.Time.Compare)
 }
 
 func (h *herald) follow(f follow) {
@@ -127,7 +149,7 @@ func (h *herald) gather(move *persistence.ZoneMove, bare bool, traces []trace.Sp
 		n = nil
 	}
 	if n == nil {
-		n = &news{from: move.To.Number - 1, stamps: []uint64{move.Parent}}
+		n = &news{since: time.Now(), from: move.To.Number - 1, stamps: []uint64{move.Parent}}
 		h.pending[move.Zone], h.queue = n, append(h.queue, move.Zone)
 	}
 	n.to, n.stamps, n.traces = move.To, append(n.stamps, move.To.Stamp), append(n.traces, traces...)

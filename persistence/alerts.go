@@ -20,33 +20,22 @@ const (
 	AlertsCleared        AlertState = "cleared"
 )
 
-// InAlertState selects the alerts that are in a state.
+// alertStages has the values of the column stage that each state stands for.
+var alertStages = map[AlertState]string{
+	AlertsUnacknowledged: "(0)", AlertsAcknowledged: "(1)", AlertsCleared: "(2)", AlertsOpen: "(0), (1)", "": "(0), (1), (2)",
+}
+
+// InAlertState selects the alerts that are in a state. Every index keeps the
+// stages apart, so a list of alerts needs this filter, also for no state.
 func InAlertState(state AlertState) Filter {
-	return func(s *selection) {
-		switch state {
-		case AlertsOpen:
-			s.and("cleared_at IS NULL")
-		case AlertsUnacknowledged:
-			s.and("cleared_at IS NULL AND acknowledged_at IS NULL")
-		case AlertsAcknowledged:
-			s.and("cleared_at IS NULL AND acknowledged_at IS NOT NULL")
-		case AlertsCleared:
-			s.and("cleared_at IS NOT NULL")
-		}
-	}
+	return func(s *selection) { s.fan("stage", "(VALUES "+alertStages[state]+")") }
 }
 
 // OfKind selects the alerts of one kind.
-func OfKind(kind access.AlertKind) Filter {
-	return func(s *selection) {
-		if kind != "" {
-			s.and("kind = ?", kind) // Each index of a place has a twin with the kind.
-		}
-	}
-}
+func OfKind(kind access.AlertKind) Filter { return beside("kind", kind) }
 
 // OnFirmware selects the alerts that were raised while their cabinet ran a version.
-func OnFirmware(version string) Filter { return equal("firmware", version) }
+func OnFirmware(version string) Filter { return beside("firmware", version) }
 
 // WholeAlerts leaves out the tenants' shares of an outage that spans tenants.
 func WholeAlerts() Filter { return func(s *selection) { s.and("part_of IS NULL") } }
@@ -71,7 +60,7 @@ func (tx *Tx) RaiseForEvent(a access.Alert, occurredAt time.Time) {
 	tx.write(`
 		INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, message, cabinets, raised_at, acknowledged_by, firmware)
 		SELECT $1, $2, $3, $4, $5, $6, $7, 1, $8, '', firmware_version FROM cabinet_states WHERE cabinet_id = $4 AND coalesce((
-			SELECT cleared_at FROM alerts WHERE cabinet_id = $4 AND kind = $5 AND (subject_id = $6) IS TRUE ORDER BY id DESC LIMIT 1) < $9, true)
+			SELECT cleared_at FROM alerts WHERE cabinet_id = $4 AND stage = 2 AND kind = $5 AND (subject_id = $6) IS TRUE ORDER BY id DESC LIMIT 1) < $9, true)
 		ON CONFLICT DO NOTHING`, a.ID, a.Tenant, a.Zone, a.Cabinet, a.Kind, a.Subject, a.Message, a.RaisedAt, occurredAt)
 }
 
@@ -113,7 +102,7 @@ func (tx *Tx) RecountOutages(now time.Time) {
 	tx.write(`
 		WITH open AS (
 			SELECT id, part_of, (SELECT count(*) FROM cabinet_states WHERE outage_id = alerts.id) AS away
-			FROM alerts WHERE cleared_at IS NULL AND (kind IN ('offline', 'mass_outage')) IS TRUE),
+			FROM alerts WHERE stage IN (0, 1) AND kind IN ('offline', 'mass_outage')),
 		counted AS (
 			SELECT id, sum(away) AS away FROM (SELECT id, away FROM open UNION ALL SELECT part_of, away FROM open) shares GROUP BY id)
 		UPDATE alerts a SET cabinets = CASE WHEN c.away = 0 THEN a.cabinets ELSE c.away END, cleared_at = CASE WHEN c.away = 0 THEN $1::timestamptz END

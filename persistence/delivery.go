@@ -8,13 +8,13 @@ import (
 	"wardn/access"
 )
 
-// confirmedBy is the revision that a cabinet s has confirmed of the zone h. One
+// confirmedBy is the one rule for the revision that a cabinet s has confirmed of the zone h. One
 // that is held, of another epoch, ahead, or level with another digest has confirmed none.
 const confirmedBy = "CASE WHEN s.epoch = h.epoch AND s.held_in <> h.epoch AND (s.number < h.number OR (s.number, s.digest) = (h.number, h.digest)) THEN s.number ELSE -1 END"
 
 var followersSQL = `
 	SELECT h.zone_id, h.number, f.* FROM zone_heads h, LATERAL (
-		SELECT array_agg(` + confirmedBy + `), array_agg(` + isOnline + ` IS TRUE) FROM ` + fleetTables + `
+		SELECT array_agg(` + confirmedBy + `), array_agg(` + isOnline + ` IS TRUE) FROM cabinet_states s
 		WHERE zone_id = h.zone_id AND deleted_at IS NULL AND NOT s.removed) f
 	WHERE h.zone_id = ANY($1)`
 

@@ -16,10 +16,10 @@ import (
 // needs a recent sign of life.
 var isOnline = "(s.online AND s.last_seen_at > now() - interval '" + strconv.Itoa(int(access.PresenceTimeout.Seconds())) + " seconds')"
 
+// The fleet is found by its states alone. PostgreSQL leaves out each of the outer joins that a statement does not use.
 const (
-	fleetTables = "cabinets JOIN cabinet_states s ON s.cabinet_id = id"
-	fleetHeads  = " JOIN zone_heads h USING (zone_id)"
-	isInSync    = "(s.epoch, s.number, s.digest, false) = (SELECT epoch, number, digest, epoch = s.held_in FROM zone_heads WHERE zone_id = cabinets.zone_id)"
+	fleetTables = "(SELECT cabinet_id AS id, * FROM cabinet_states) s LEFT JOIN (SELECT id AS named, name, description, created_at FROM cabinets) c ON named = id"
+	fleetHeads  = " LEFT JOIN zone_heads h USING (zone_id)"
 )
 
 // FleetState is a state that cabinets can be selected by.
@@ -42,7 +42,7 @@ func InState(state FleetState) Filter {
 		case StateOffline:
 			s.check("NOT " + isOnline)
 		case StateOutOfSync:
-			s.check("s.last_seen_at IS NOT NULL AND NOT " + isInSync)
+			s.check("s.last_seen_at IS NOT NULL AND " + confirmedBy + " <> h.number")
 		case StateNeverSeen:
 			s.and("s.firmware_version = '' AND s.last_seen_at IS NULL")
 		}
@@ -50,21 +50,30 @@ func InState(state FleetState) Filter {
 }
 
 // RunningFirmware selects the rows of the fleet that last reported a version.
-func RunningFirmware(version string) Filter { return equal("s.firmware_version", version) }
+func RunningFirmware(version string) Filter { return beside("s.firmware_version", version) }
 
 // WithIDs selects some rows.
 func WithIDs(ids []access.ID) Filter { return func(s *selection) { s.narrow("id", " = ANY(?)", ids) } }
 
 // Fleet returns a page of the cabinets in scope, each with its state.
 func Fleet(ctx context.Context, src Source, scope access.Scope, page Page, filters ...Filter) ([]access.FleetRow, error) {
-	s := Cabinets.selection(scope, filters)
-	sql := Cabinets.paged(s, page, Cabinets.columns+", "+isOnline+", s.last_seen_at, s.telemetry, s.held_in = h.epoch, s.epoch, s.number, s.digest, 0, h.epoch, h.number, h.digest, 0",
+	return readFleet(ctx, src, Cabinets.selection(scope, filters), page, "s.telemetry")
+}
+
+// FleetInBrief returns all of [Fleet] without the telemetry, which is most of what that costs.
+func FleetInBrief(ctx context.Context, src Source, scope access.Scope, filters ...Filter) ([]access.FleetRow, error) {
+	return readFleet(ctx, src, Cabinets.selection(scope, filters), Page{}, "NULL::json")
+}
+
+func readFleet(ctx context.Context, src Source, s *selection, page Page, telemetryColumn string) ([]access.FleetRow, error) {
+	sql := Cabinets.paged(s, page, Cabinets.columns+", "+isOnline+", s.last_seen_at, "+telemetryColumn+", "+confirmedBy+
+		", s.held_in = h.epoch, s.epoch, s.number, s.digest, 0, h.epoch, h.number, h.digest, 0",
 		fleetTables+fleetHeads)
 	return collect(ctx, src, func(row pgx.CollectableRow) (r access.FleetRow, err error) {
 		var confirmed, wanted storedRevision
 		var telemetry []byte
 		err = row.Scan(wanted.after(confirmed.after(
-			&r.ID, &r.Tenant, &r.Zone, &r.Name, &r.Description, &r.CreatedAt, &r.Online, &r.LastSeenAt, &telemetry, &r.Held)...)...)
+			&r.ID, &r.Tenant, &r.Zone, &r.Name, &r.Description, &r.CreatedAt, &r.Online, &r.LastSeenAt, &telemetry, &r.Reached, &r.Held)...)...)
 		r.Confirmed, r.Wanted = confirmed.revision(), wanted.revision()
 		if err == nil && telemetry != nil {
 			err = json.Unmarshal(telemetry, &r.Telemetry)
@@ -105,14 +114,13 @@ func DoorStates(ctx context.Context, src Source, scope access.Scope, cabinets []
 
 // CountFleet counts the rows that [Fleet] has in all its pages.
 func CountFleet(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (int, error) {
-	// PostgreSQL leaves the outer join out when no filter needs it.
-	return Cabinets.selection(scope, filters).count(ctx, src, "cabinets LEFT JOIN cabinet_states s ON s.cabinet_id = id", 0)
+	return Cabinets.selection(scope, filters).count(ctx, src, fleetTables+fleetHeads, 0)
 }
 
-// ResetCabinetState queues the state of a cabinet that has no board yet.
+// ResetCabinetState queues the state of a cabinet that has no board yet, or has just been deleted.
 func (tx *Tx) ResetCabinetState(cabinet access.ID) {
 	tx.write("DELETE FROM cabinet_states WHERE cabinet_id = $1", cabinet)
-	tx.write("INSERT INTO cabinet_states (cabinet_id) VALUES ($1)", cabinet)
+	tx.write("INSERT INTO cabinet_states (cabinet_id, tenant_id, zone_id, deleted_at) SELECT id, tenant_id, zone_id, deleted_at FROM cabinets WHERE id = $1", cabinet)
 	tx.write("UPDATE alerts SET cleared_at = now() WHERE cabinet_id = $1 AND cleared_at IS NULL", cabinet)
 }
 
@@ -169,13 +177,13 @@ func (tx *Tx) SaveReports(ctx context.Context, reports []Report) (map[access.ID]
 		WITH report AS (
 			SELECT r.*, known.*, head.* FROM unnest($1::uuid[], $2::bool[], $3::timestamptz[], $4::int8[], $5::int8[], $6::int8[], $7::json[], $8::text[], $9::int8[], $10::int8[])
 				AS r(enrolment, online, seen_at, epoch, number, digest, telemetry, version, lost, stamp),
-			LATERAL (SELECT cabinet_id, zone_id FROM enrolments WHERE id = r.enrolment AND revoked_at IS NULL OFFSET 0) known,
+			LATERAL (SELECT cabinet_id, tenant_id, zone_id FROM enrolments WHERE id = r.enrolment AND revoked_at IS NULL OFFSET 0) known,
 			LATERAL (SELECT h.epoch, h.number, h.digest, h.stamp, `+isHeld+` FROM zone_heads h WHERE h.zone_id = known.zone_id OFFSET 0)
 				head(head_epoch, head_number, head_digest, head_stamp, held)),
 		holds AS (INSERT INTO zone_holds SELECT zone_id, head_epoch FROM report WHERE held ORDER BY zone_id ON CONFLICT DO NOTHING),
 		saved AS (
-			INSERT INTO cabinet_states AS s (cabinet_id, online, last_seen_at, epoch, number, digest, telemetry, firmware_version, events_lost, held_in)
-			SELECT cabinet_id, online, seen_at, epoch, number, digest, telemetry, version, lost, CASE WHEN held THEN head_epoch ELSE 0 END FROM report
+			INSERT INTO cabinet_states AS s (cabinet_id, tenant_id, zone_id, online, last_seen_at, epoch, number, digest, telemetry, firmware_version, events_lost, held_in)
+			SELECT cabinet_id, tenant_id, zone_id, online, seen_at, epoch, number, digest, telemetry, version, lost, CASE WHEN held THEN head_epoch ELSE 0 END FROM report
 			ON CONFLICT (cabinet_id) DO UPDATE SET
 				online = excluded.online, last_seen_at = excluded.last_seen_at,
 				epoch = excluded.epoch, number = excluded.number, digest = excluded.digest, held_in = excluded.held_in,

@@ -120,6 +120,15 @@ func equal[T comparable](column string, value T) Filter {
 	}
 }
 
+// beside is [equal] for a column that the index of each place has a twin with, so that the place still chooses.
+func beside[T comparable](column string, value T) Filter {
+	return func(s *selection) {
+		if zero := *new(T); value != zero {
+			s.and(column+" = ?", value)
+		}
+	}
+}
+
 // exactly is a filter that matches nothing for a zero value, instead of everything.
 func exactly(column string, value any) Filter {
 	return func(s *selection) { s.narrow(column, " = ?", value) }

@@ -23,8 +23,7 @@ const (
 		LATERAL (SELECT epoch, number, digest FROM zone_heads WHERE zone_id = z.id AND number > followed.revision OFFSET 0) h,
 		LATERAL (
 			SELECT min(` + confirmedBy + `) AS revision
-			FROM cabinets c, LATERAL (SELECT epoch, number, digest, held_in, removed FROM cabinet_states WHERE cabinet_id = c.id OFFSET 0) s
-			WHERE c.zone_id = z.id AND c.deleted_at IS NULL AND NOT s.removed) confirmed
+			FROM cabinet_states s WHERE s.zone_id = z.id AND s.deleted_at IS NULL AND NOT s.removed) confirmed
 		WHERE confirmed.revision > followed.revision`
 
 	onlyForward = " ON CONFLICT (webhook_id, zone_id) DO UPDATE SET revision = greatest(webhook_zones.revision, excluded.revision)"

@@ -28,34 +28,46 @@ func (tx *Tx) OpenZone(zone access.ID) {
 // PutRecords queues one step in the log of each zone that the records belong
 // to. No key may occur twice.
 func (tx *Tx) PutRecords(records []access.Record) {
-	n := len(records)
-	if n == 0 {
+	if len(records) == 0 {
 		return
 	}
 	moves := map[access.ID]*ZoneMove{}
-	zones, kinds, hashes := make([]access.ID, n), make([]int64, n), make([]int64, n)
-	keys, values := make([][]byte, n), make([][]byte, n)
-	for i, r := range records {
-		zones[i], kinds[i], keys[i], values[i], hashes[i] = r.Zone, int64(r.Kind), r.Key, r.Value, int64(r.Hash)
+	var zones []access.ID
+	var fresh, others recordColumns
+	for _, r := range records {
 		if moves[r.Zone] == nil {
-			moves[r.Zone] = &ZoneMove{Zone: r.Zone}
+			moves[r.Zone], zones = &ZoneMove{Zone: r.Zone}, append(zones, r.Zone)
 			tx.moves = append(tx.moves, moves[r.Zone])
 		}
-		moves[r.Zone].Records = append(moves[r.Zone].Records, r)
+		if moves[r.Zone].Records = append(moves[r.Zone].Records, r); r.Fresh {
+			fresh.add(r)
+		} else {
+			others.add(r)
+		}
+	}
+	added := make([]int64, len(zones))
+	for i, zone := range zones {
+		for _, r := range moves[zone].Records {
+			added[i] ^= int64(r.Hash)
+		}
 	}
 	tx.write(`
-		WITH stamped AS (INSERT INTO stamps VALUES ($6)),
-		input AS (SELECT * FROM unnest($1::uuid[], $2::int8[], $3::bytea[], $4::bytea[], $5::int8[]) AS i(zone_id, kind, key, value, hash)),
+		WITH stamped AS (INSERT INTO stamps VALUES ($3)),
+		others AS (SELECT * FROM unnest($9::uuid[], $10::int8[], $11::bytea[], $12::bytea[], $13::int8[]) AS i(zone_id, kind, key, value, hash)),
 		heads AS (
-			UPDATE zone_heads h SET number = number + 1, parent_stamp = stamp, stamp = $6, digest = digest # (
-				SELECT bit_xor(i.hash # coalesce((SELECT hash FROM zone_records z WHERE (z.zone_id, z.kind, z.key) = (i.zone_id, i.kind, i.key)), 0))
-				FROM input i WHERE i.zone_id = h.zone_id)
-			WHERE h.zone_id = ANY($1) RETURNING zone_id, parent_stamp, epoch, number, digest, stamp),
+			UPDATE zone_heads h SET number = number + 1, parent_stamp = stamp, stamp = $3,
+				digest = digest # ($2::int8[])[array_position($1, zone_id)] # coalesce((
+					SELECT bit_xor((SELECT hash FROM zone_records z WHERE (z.zone_id, z.kind, z.key) = (i.zone_id, i.kind, i.key)))
+					FROM others i WHERE i.zone_id = h.zone_id), 0)
+			WHERE h.zone_id = ANY($1::uuid[]) RETURNING zone_id, parent_stamp, epoch, number, digest, stamp),
+		fresh AS (
+			INSERT INTO zone_records (zone_id, kind, key, value, hash, revision)
+			SELECT i.*, (SELECT number FROM heads WHERE zone_id = i.zone) FROM unnest($4::uuid[], $5::int8[], $6::bytea[], $7::bytea[], $8::int8[]) AS i(zone)),
 		put AS (
 			INSERT INTO zone_records (zone_id, kind, key, value, hash, revision)
-			SELECT i.*, (SELECT number FROM heads WHERE zone_id = i.zone_id) FROM input i
+			SELECT i.*, (SELECT number FROM heads WHERE zone_id = i.zone_id) FROM others i
 			ON CONFLICT (zone_id, kind, key) DO UPDATE SET value = excluded.value, hash = excluded.hash, revision = excluded.revision)
-		SELECT * FROM heads`, zones, kinds, keys, values, hashes, access.NewStamp()).Query(func(rows pgx.Rows) error {
+		SELECT * FROM heads`, others.after(fresh.after(zones, added, access.NewStamp())...)...).Query(func(rows pgx.Rows) error {
 		var zone access.ID
 		var parent uint64
 		var head storedRevision
@@ -65,6 +77,22 @@ func (tx *Tx) PutRecords(records []access.Record) {
 		})
 		return err
 	})
+}
+
+// recordColumns is some records, as the arguments of unnest.
+type recordColumns struct {
+	zones         []access.ID
+	kinds, hashes []int64
+	keys, values  [][]byte
+}
+
+func (c *recordColumns) add(r access.Record) {
+	c.zones, c.kinds, c.hashes = append(c.zones, r.Zone), append(c.kinds, int64(r.Kind)), append(c.hashes, int64(r.Hash))
+	c.keys, c.values = append(c.keys, r.Key), append(c.values, r.Value)
+}
+
+func (c *recordColumns) after(args ...any) []any {
+	return append(args, c.zones, c.kinds, c.keys, c.values, c.hashes)
 }
 
 // RecordValue returns the value of one record of a zone, or nil.

@@ -29,7 +29,9 @@ func appendRightRecords(records []access.Record, hashKey access.HashKey, right *
 		if right.Live {
 			value = zonestate.RightValue(right, shapes[i])
 		}
-		records = append(records, NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), value))
+		record := NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), value)
+		record.Fresh = right.Live // A right enters its zone's state once, and its id is in the key.
+		records = append(records, record)
 	}
 	return records
 }

@@ -156,3 +156,30 @@ func TestProvisionersWriteEveryRow(t *testing.T) {
 		"control_plane_audit_logs WHERE caller_name = 'baseline'":                   6,
 	})
 }
+
+func TestOnlyWhatIsOfTheZonesOwnLogIsConfirmed(t *testing.T) {
+	e := filled(t)
+	conn, err := connect(t.Context(), e.url)
+	e.must(err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), "UPDATE zone_heads SET epoch = 2, number = 7, digest = 42")
+	e.must(err)
+	// A state is an epoch, a number, a digest, and the epoch in which it is held.
+	for state, want := range map[string]int64{
+		"0, 0, 0, 0": -1, "2, 4, 0, 0": 4, "2, 5, 0, 0": 5, "2, 7, 42, 0": 7, "2, 7, 42, 1": 7,
+		"2, 7, 43, 0": -1, "2, 9, 0, 0": -1, "1, 6, 0, 0": -1, "2, 6, 0, 2": -1,
+	} {
+		_, err = conn.Exec(t.Context(), "UPDATE cabinet_states SET (epoch, number, digest, held_in) = ("+state+")")
+		e.must(err)
+		row, err := persistence.FleetRow(t.Context(), e.db, access.Everywhere, e.Cabinet)
+		e.must(err)
+		followers, err := persistence.Followers(t.Context(), e.db, []access.ID{e.Zone})
+		e.must(err)
+		behind, err := persistence.CountFleet(t.Context(), e.db, access.Everywhere, persistence.InState(persistence.StateOutOfSync))
+		e.must(err)
+		lockdown, delivery := access.Lockdown{Number: 5}.ConfirmedBy(row.CabinetState), followers[e.Zone].Delivery(5).State()
+		if row.Reached != want || row.InSync() != (want == 7) || (behind == 0) != (want == 7) || lockdown != (want >= 5) || (delivery == "delivered") != lockdown {
+			t.Errorf("at %s: reached %d, want %d; %d are out of sync, a lockdown is confirmed: %v, and a right is %s", state, row.Reached, want, behind, lockdown, delivery)
+		}
+	}
+}

@@ -1,5 +1,6 @@
 -- A template for Fill. Rows are numbered from 0 in the order of their age, and
 -- all that a row holds is computed from its number, so no step needs a join.
+-- The two parts after the helpers run at the same time.
 
 -- step: helpers
 CREATE FUNCTION pg_temp.millis(n int8, total int8) RETURNS int8 LANGUAGE sql IMMUTABLE
@@ -27,6 +28,8 @@ CREATE FUNCTION pg_temp.revision(n int8) RETURNS uuid LANGUAGE sql IMMUTABLE RET
 CREATE FUNCTION pg_temp.requester(n int8) RETURNS uuid LANGUAGE sql IMMUTABLE RETURN pg_temp.id(9, n, 10);
 -- The user of a booking, whose zone is also the booking's.
 CREATE FUNCTION pg_temp.holder(booking int8) RETURNS int LANGUAGE sql IMMUTABLE RETURN pg_temp.pick(booking, 1, {{.Users}});
+
+-- part
 
 -- step: hardware
 INSERT INTO tenants SELECT pg_temp.id(1, n, {{.Tenants}}), 'Tenant ' || n, '', pg_temp.at(n, {{.Tenants}}) FROM generate_series(0, {{.Tenants}} - 1) n;
@@ -113,14 +116,16 @@ INSERT INTO alerts (id, tenant_id, zone_id, cabinet_id, kind, subject_id, messag
 SELECT pg_temp.id(17, n, {{.Cabinets}}), pg_temp.tenant(n), pg_temp.zone(n), pg_temp.cabinet(n), 'offline', pg_temp.cabinet(n), 'A cabinet is offline.', 1,
     pg_temp.at(n, {{.Cabinets}}), CASE WHEN n % 3 = 0 THEN now() END, CASE WHEN n % 3 = 0 THEN 'operator' ELSE '' END, concat('1.', n % 5, '.0')
 FROM generate_series(12, {{.Cabinets}} - 1, 13) n;
-INSERT INTO cabinet_states (cabinet_id, online, last_seen_at, epoch, number, digest, firmware_version, telemetry, outage_id)
-SELECT pg_temp.cabinet(n), n % 13 <> 12, CASE WHEN n % 13 = 12 THEN pg_temp.at(n, {{.Cabinets}}) ELSE now() + interval '1 day' END,
+INSERT INTO cabinet_states (cabinet_id, tenant_id, zone_id, online, last_seen_at, epoch, number, digest, firmware_version, telemetry, outage_id)
+SELECT pg_temp.cabinet(n), pg_temp.tenant(n), pg_temp.zone(n), n % 13 <> 12, CASE WHEN n % 13 = 12 THEN pg_temp.at(n, {{.Cabinets}}) ELSE now() + interval '1 day' END,
     h.epoch, greatest(h.number - (n % 17 = 16)::int, 0), h.digest, version,
     json_build_object('reportedAt', now(), 'firmwareVersion', version, 'uptimeSeconds', n, 'clockTrusted', true, 'logLevel', 'info', 'records', h.number,
         'doors', json_build_array(json_build_object('id', pg_temp.door(2 * n), 'mode', 'normal'), json_build_object('id', pg_temp.door(2 * n + 1), 'mode', 'normal')),
         'readers', json_build_array(json_build_object('id', pg_temp.reader(2 * n), 'responding', true), json_build_object('id', pg_temp.reader(2 * n + 1), 'responding', true))),
     CASE WHEN n % 13 = 12 THEN pg_temp.id(17, n, {{.Cabinets}}) END
 FROM generate_series(0, {{.Cabinets}} - 1) n JOIN zone_heads h ON h.zone_id = pg_temp.zone(n), concat('1.', n % 5, '.0') version;
+
+-- part
 
 -- step: events
 -- Events arrive in commits of 20, each of one tenant and so one span of the feed.
@@ -150,5 +155,3 @@ CREATE TEMPORARY TABLE sample AS SELECT pg_temp.tenant(0), pg_temp.zone(0), pg_t
     coalesce((SELECT user_id FROM activity WHERE tenant_id = pg_temp.tenant(0) AND user_id <> pg_temp.person(0) LIMIT 1), pg_temp.person(0)) AS ordinary,
     'site-0' AS site, 'subject-0' AS subject, 'booking-0' AS booking, '1.0.0' AS firmware;
 
--- step: statistics
-VACUUM ANALYZE

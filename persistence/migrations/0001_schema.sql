@@ -342,8 +342,14 @@ CREATE INDEX ON zone_records (zone_id, revision, kind, key);
 
 -- The fleet
 
+-- A state repeats its cabinet's place and deletion, so that a zone's states are found with no join.
 CREATE TABLE cabinet_states (
     cabinet_id       uuid PRIMARY KEY REFERENCES cabinets ON DELETE CASCADE,
+    tenant_id        uuid NOT NULL,
+    zone_id          uuid NOT NULL,
+    deleted_at       timestamptz,
+    -- A person has said that the cabinet has no board, so that no right waits for it.
+    removed          bool NOT NULL DEFAULT false,
     online           bool NOT NULL DEFAULT false,
     last_seen_at     timestamptz,
     epoch            int8 NOT NULL DEFAULT 0,
@@ -354,13 +360,15 @@ CREATE TABLE cabinet_states (
     firmware_version text NOT NULL DEFAULT '',
     events_lost      int8 NOT NULL DEFAULT 0,
     telemetry        json,
-    -- A person has said that the cabinet has no board, so that no right waits for it.
-    removed          bool NOT NULL DEFAULT false,
     -- The alert that already tells of this cabinet's absence.
     outage_id        uuid
 ) WITH (fillfactor = 50);
 CREATE INDEX ON cabinet_states (outage_id) WHERE outage_id IS NOT NULL;
+-- No index has a column that a heartbeat changes, so that a heartbeat writes to none.
+CREATE INDEX ON cabinet_states (zone_id, cabinet_id);
+CREATE INDEX ON cabinet_states (tenant_id, cabinet_id);
 CREATE INDEX ON cabinet_states (firmware_version, cabinet_id);
+CREATE INDEX ON cabinet_states (tenant_id, firmware_version, cabinet_id);
 
 CREATE TABLE operations (
     id           uuid PRIMARY KEY,
@@ -437,18 +445,26 @@ CREATE TABLE alerts (
     cleared_at      timestamptz,
     acknowledged_at timestamptz,
     acknowledged_by text NOT NULL,
-    firmware        text NOT NULL DEFAULT ''
+    firmware        text NOT NULL DEFAULT '',
+    stage           int  NOT NULL GENERATED ALWAYS AS (CASE WHEN cleared_at IS NOT NULL THEN 2 WHEN acknowledged_at IS NOT NULL THEN 1 ELSE 0 END) STORED
 );
 CREATE UNIQUE INDEX ON alerts (cabinet_id, kind, subject_id) WHERE cleared_at IS NULL;
-CREATE INDEX ON alerts (id) WHERE cleared_at IS NULL;
-CREATE INDEX ON alerts (tenant_id, id);
-CREATE INDEX ON alerts (zone_id, id);
-CREATE INDEX ON alerts (cabinet_id, id);
-CREATE INDEX ON alerts (kind, id);
-CREATE INDEX ON alerts (tenant_id, kind, id);
-CREATE INDEX ON alerts (zone_id, kind, id);
-CREATE INDEX ON alerts (cabinet_id, kind, id);
-CREATE INDEX ON alerts (firmware, id);
+-- Alerts are few beside events and are read often, so each place has an index for each filter,
+-- which also holds what confines a reader. Counting then reads no row.
+CREATE INDEX ON alerts (stage, id) INCLUDE (part_of);
+CREATE INDEX ON alerts (stage, kind, id) INCLUDE (part_of);
+CREATE INDEX ON alerts (stage, firmware, id) INCLUDE (part_of);
+CREATE INDEX ON alerts (stage, kind, firmware, id) INCLUDE (part_of);
+CREATE INDEX ON alerts (tenant_id, stage, id);
+CREATE INDEX ON alerts (tenant_id, stage, kind, id);
+CREATE INDEX ON alerts (tenant_id, stage, firmware, id);
+CREATE INDEX ON alerts (tenant_id, stage, kind, firmware, id);
+CREATE INDEX ON alerts (zone_id, stage, id) INCLUDE (tenant_id);
+CREATE INDEX ON alerts (zone_id, stage, kind, id) INCLUDE (tenant_id);
+CREATE INDEX ON alerts (zone_id, stage, firmware, id) INCLUDE (tenant_id);
+CREATE INDEX ON alerts (cabinet_id, stage, id) INCLUDE (tenant_id, zone_id, part_of);
+CREATE INDEX ON alerts (cabinet_id, stage, kind, id) INCLUDE (tenant_id, part_of);
+CREATE INDEX ON alerts (cabinet_id, stage, firmware, id) INCLUDE (tenant_id, part_of);
 
 -- Activity
 

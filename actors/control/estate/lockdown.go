@@ -23,7 +23,7 @@ func ReportLockdown(ctx context.Context, src persistence.Source, scope access.Sc
 	if report.Lockdown, err = persistence.ZoneLockdown(ctx, src, zone); err != nil {
 		return report, err
 	}
-	report.Cabinets, err = persistence.Fleet(ctx, src, scope, persistence.Page{}, persistence.InZone(zone), persistence.NotRemoved())
+	report.Cabinets, err = persistence.FleetInBrief(ctx, src, scope, persistence.InZone(zone), persistence.NotRemoved())
 	return report, err
 }
 
