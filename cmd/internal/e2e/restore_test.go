@@ -13,7 +13,8 @@ func (w *world) eachTable(statement string) {
 	w.exec(`DO $$ DECLARE name text; BEGIN
 		SET LOCAL session_replication_role = replica;
 		FOR name IN SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relname NOT LIKE 'river%' LOOP
-			EXECUTE format('` + statement + `', name);
+			EXECUTE format('` + statement + `', name, (
+				SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = name::regclass AND attnum > 0 AND attgenerated = ''));
 		END LOOP; END $$`)
 }
 
@@ -24,7 +25,7 @@ func (w *world) saveDatabase() (putBack func()) {
 	schema := fmt.Sprint("saved_", serial.Add(1))
 	w.exec("CREATE SCHEMA " + schema)
 	w.eachTable("CREATE TABLE " + schema + ".%1$I AS TABLE %1$I")
-	return func() { w.eachTable("DELETE FROM %1$I; INSERT INTO %1$I TABLE " + schema + ".%1$I") }
+	return func() { w.eachTable("DELETE FROM %1$I; INSERT INTO %1$I (%2$s) SELECT %2$s FROM " + schema + ".%1$I") }
 }
 
 func (w *world) held(cabinet string) {
