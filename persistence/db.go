@@ -3,7 +3,6 @@ package persistence
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -49,9 +48,9 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	if err := db.reads.Ping(ctx); err != nil {
+	if _, err := storedVersions(ctx, db.reads); err != nil {
 		db.Close()
-		return nil, fmt.Errorf("reach the database: %w", err)
+		return nil, err
 	}
 	return &db, nil
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
@@ -40,6 +41,50 @@ GRANT EXECUTE ON FUNCTION add_activity_partition, drop_activity_partitions TO ` 
 // Migrate brings the schema up to date, as the owner of the tables. It refuses
 // a database that a newer release has written, and leaves it untouched.
 func Migrate(ctx context.Context, ownerURL string, log *slog.Logger) error {
+	return migrateTo(ctx, ownerURL, knownVersions(), log)
+}
+
+// Versions says how far a database has been migrated.
+type Versions struct {
+	Schema, Queue int
+}
+
+func knownVersions() Versions {
+	// Neither can fail: the files are embedded, and the queue needs no connection to list its own.
+	files, _ := migrations.ReadDir("migrations")
+	schema, _ := goose.NumericComponent(files[len(files)-1].Name())
+	queue, _ := rivermigrate.New(riverpgxv5.New(nil), nil)
+	return Versions{int(schema), len(queue.AllVersions())}
+}
+
+// Check refuses the versions of a later release.
+func (v Versions) Check() error {
+	if known := knownVersions(); v.Schema > known.Schema || v.Queue > known.Queue {
+		return fmt.Errorf("it has schema version %d.%d and this wardn knows only %d.%d: run a newer release", v.Schema, v.Queue, known.Schema, known.Queue)
+	}
+	return nil
+}
+
+// storedVersions reads and checks a database's versions, which are 0 if it is empty.
+func storedVersions(ctx context.Context, db interface {
+	QueryRow(context.Context, string, ...any) pgx.Row
+}) (v Versions, err error) {
+	for sql, version := range map[string]*int{
+		"SELECT coalesce(max(version_id), 0) FROM goose_db_version": &v.Schema, "SELECT coalesce(max(version), 0) FROM river_migration": &v.Queue,
+	} {
+		const undefinedTable = "42P01"
+		err := db.QueryRow(ctx, sql).Scan(version)
+		if refusal, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || refusal.Code != undefinedTable) {
+			return v, fmt.Errorf("reach the database: %w", err)
+		}
+	}
+	if err := v.Check(); err != nil {
+		return v, fmt.Errorf("a newer release has written the database, which is left as it is: %w", err)
+	}
+	return v, nil
+}
+
+func migrateTo(ctx context.Context, ownerURL string, target Versions, log *slog.Logger) error {
 	pool, err := pgxpool.New(ctx, ownerURL)
 	if err != nil {
 		return err
@@ -55,15 +100,22 @@ func Migrate(ctx context.Context, ownerURL string, log *slog.Logger) error {
 		return err
 	}
 
-	if err := migrateSchema(ctx, pool); err != nil {
+	stored, err := storedVersions(ctx, turn)
+	if err != nil {
+		return err
+	}
+	if err := migrateSchema(ctx, pool, target.Schema); err != nil {
 		return err
 	}
 	queue, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: log})
-	if err == nil {
-		_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	if err == nil && stored.Queue < target.Queue {
+		_, err = queue.Migrate(ctx, rivermigrate.DirectionUp, &rivermigrate.MigrateOpts{TargetVersion: target.Queue})
 	}
 	if err != nil {
 		return fmt.Errorf("migrate the job queue: %w", err)
+	}
+	if target != knownVersions() {
+		return nil // The privileges name what only the latest schema may have.
 	}
 	if _, err := pool.Exec(ctx, privileges); err != nil {
 		return fmt.Errorf("set up the role %s (the database's user needs CREATEROLE, or membership of that role): %w", appRole, err)
@@ -71,7 +123,7 @@ func Migrate(ctx context.Context, ownerURL string, log *slog.Logger) error {
 	return nil
 }
 
-func migrateSchema(ctx context.Context, pool *pgxpool.Pool) error {
+func migrateSchema(ctx context.Context, pool *pgxpool.Pool, version int) error {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return err
@@ -81,14 +133,7 @@ func migrateSchema(ctx context.Context, pool *pgxpool.Pool) error {
 		return err
 	}
 	defer schema.Close()
-	stored, known, err := schema.GetVersions(ctx)
-	if err != nil {
-		return fmt.Errorf("read the schema's version: %w", err)
-	}
-	if stored > known {
-		return fmt.Errorf("the database has schema version %d and this wardn knows only %d: run a newer release", stored, known)
-	}
-	if _, err := schema.Up(ctx); err != nil {
+	if _, err := schema.UpTo(ctx, int64(version)); err != nil {
 		return fmt.Errorf("migrate the schema: %w", err)
 	}
 	return nil

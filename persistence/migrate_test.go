@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"strings"
@@ -43,7 +44,18 @@ func TestServersMigrateInTurnAndRefuseANewerSchema(t *testing.T) {
 	if _, err := owner.Exec(t.Context(), "INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, true)"); err != nil {
 		t.Fatal(err)
 	}
-	if err := migrate(); err == nil || !strings.Contains(err.Error(), "run a newer release") {
-		t.Errorf("a newer schema gave %v", err)
+	// Every write, to the catalogue too, would give a row a later transaction.
+	const lastWrite = "SELECT max(xmin::text::int8) FROM (SELECT xmin FROM pg_class UNION ALL SELECT xmin FROM goose_db_version UNION ALL SELECT xmin FROM river_migration) x"
+	var before, after int64
+	_, opening := Open(t.Context(), ownerURL)
+	_, dumping := OpenDump(t.Context(), ownerURL)
+	unread := owner.QueryRow(t.Context(), lastWrite).Scan(&before)
+	for _, err := range []error{migrate(), opening, dumping} {
+		if err == nil || !strings.Contains(err.Error(), "run a newer release") {
+			t.Errorf("a newer schema gave %v", err)
+		}
+	}
+	if err := errors.Join(unread, owner.QueryRow(t.Context(), lastWrite).Scan(&after)); err != nil || after != before {
+		t.Errorf("the newer database was written to: %v", err)
 	}
 }

@@ -30,6 +30,8 @@ type commands struct {
 	Demo          demoCommand          `cmd:"" set:"data=wardn-demo" help:"Run the server with example data and simulated cabinets, on loopback." example:"demo --data /tmp/wardn-demo --traffic=false"`
 	Tour          tourCommand          `cmd:"" help:"Narrate the API against a throw-away demo." example:"tour"`
 	Doctor        doctorCommand        `cmd:"" set:"data=wardn-data" help:"Check what the server depends on, and say what to do about each fault. It takes the settings of serve." example:"doctor --env-file /etc/wardn/wardn.env"`
+	Backup        backupCommand        `cmd:"" set:"data=wardn-data" help:"Write the database, keys and files to one archive. The server may be running." example:"backup --data /var/lib/wardn monday.tar.gz"`
+	Restore       restoreCommand       `cmd:"" set:"data=wardn-data" help:"Bring an archive up in a new data folder and an empty database." example:"restore --data /var/lib/wardn-restored monday.tar.gz"`
 	ResetPassword resetPasswordCommand `cmd:"" set:"data=wardn-data" help:"Give an account a new password, and print it." example:"reset-password --data /var/lib/wardn admin@example.com"`
 	BrokerFiles   brokerFilesCommand   `cmd:"" help:"Write the certificates that an external broker needs." example:"broker-files --data /var/lib/wardn /etc/mosquitto/wardn"`
 	OpenAPI       openAPICommand       `cmd:"" name:"openapi" help:"Print the OpenAPI document." example:"openapi > openapi.json"`

@@ -52,7 +52,7 @@ func Start(ctx context.Context, settings *server.Settings, options server.Option
 	if !server.IsLoopback(settings.Listen) || !server.IsLoopback(settings.MQTTListen) {
 		return nil, errors.New("the demo's passwords are public, so --listen and --mqtt-listen must be loopback addresses, such as 127.0.0.1:3000")
 	}
-	d := &Demo{dir: filepath.Join(settings.Data, "cabinets"), started: make(chan struct{}), cabinets: map[access.ID]func() (*sim.Cabinet, error){}}
+	d := &Demo{dir: filepath.Join(settings.Data, server.SimulatedFolder), started: make(chan struct{}), cabinets: map[access.ID]func() (*sim.Cabinet, error){}}
 	options.Purpose, options.Simulator = "demo", d
 	var err error
 	if d.Server, err = server.Start(ctx, settings, options); err != nil {
