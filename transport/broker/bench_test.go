@@ -2,8 +2,10 @@ package broker
 
 import (
 	"runtime"
+	"slices"
 	"testing"
 
+	"wardn/transport/client"
 	"wardn/transport/internal/pipetest"
 	"wardn/transport/wire"
 )
@@ -48,12 +50,15 @@ func idleAfter(b *testing.B, upBytes int) {
 	const cabinets = 1000
 	inbox := pipetest.NewInbox()
 	broker, site := start(b, inbox)
-	up, down := string(make([]byte, upBytes)), make([]byte, 250)
+	up, down := make([]byte, upBytes), make([]byte, 250)
 	for range cabinets {
 		id := site.Enrol(b)
 		bare := pipetest.Connect(b, id)
 		bare.Subscribe(b, wire.DownTopic(id.Enrolment))
-		bare.Publish(wire.UpTopic(id.Enrolment), up, false)
+		for record := range slices.Chunk(appendPublish(nil, wire.UpTopic(id.Enrolment), up), client.RecordBytes) {
+			_, err := bare.Write(record)
+			pipetest.Check(b, err)
+		}
 		<-inbox
 		broker.Send(id.Enrolment, down)
 	}

@@ -1,5 +1,4 @@
-// Package broker is the embedded MQTT 5 broker: mochi-mqtt behind a listener
-// of our own, with mutual TLS.
+// Package broker is the embedded MQTT 5 broker, with mutual TLS.
 //
 // # Guarantees
 //
@@ -12,8 +11,9 @@
 //   - A cabinet that is slow, silent or malformed holds a bounded amount of
 //     memory and ends no connection but its own.
 //
-// mochi speaks the protocol, but routes nothing: each topic has one reader who
-// is known in advance, so payloads skip its topic tree and its per-client copy.
+// It routes nothing, since each topic has one reader who is known in advance.
+// mochi-mqtt decodes, validates and encodes the packets. Its server is not used:
+// that costs each connection a second goroutine and about 20 KiB more.
 package broker
 
 import (
@@ -28,21 +28,16 @@ import (
 	"sync/atomic"
 
 	"github.com/google/uuid"
-	mqtt "github.com/mochi-mqtt/server/v2"
 
 	"wardn/transport"
 	"wardn/transport/pki"
 	"wardn/transport/wire"
 )
 
-// packetOverhead is room for what surrounds a payload: header, topic and properties.
-const packetOverhead = 1 << 10
-
 // Broker is a [transport.Pipe] that cabinets connect to directly.
 type Broker struct {
 	listener net.Listener
 	tls      *tls.Config
-	mqtt     *mqtt.Server
 	log      *slog.Logger
 	lobby    *lobby
 	receiver transport.Receiver // Set once, before the first connection.
@@ -68,10 +63,6 @@ func Listen(address string, authority *pki.Authority, log *slog.Logger) (*Broker
 	if err != nil {
 		return nil, err
 	}
-	server, err := newServer()
-	if err != nil {
-		return nil, err
-	}
 	// MQTT has a keepalive of its own.
 	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", address)
 	if err != nil {
@@ -81,7 +72,6 @@ func Listen(address string, authority *pki.Authority, log *slog.Logger) (*Broker
 	return &Broker{
 		listener: listener,
 		tls:      config,
-		mqtt:     server,
 		log:      log,
 		lobby:    newLobby(),
 		ctx:      ctx,
@@ -109,30 +99,6 @@ func tlsConfig(authority *pki.Authority, host string) (*tls.Config, error) {
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
 	}, nil
-}
-
-// newServer configures mochi. Its Serve is never called: that only starts a
-// loop that expires state which we do not keep, and stops the world each second
-// for statistics which no one may read.
-func newServer() (*mqtt.Server, error) {
-	server := mqtt.New(&mqtt.Options{
-		// Whatever is left out is zero, and so turned off: QoS above 0, retained
-		// messages, lasting sessions, topic aliases and mochi's outbound queue.
-		Capabilities: &mqtt.Capabilities{
-			MinimumProtocolVersion: 5,
-			MaximumClients:         1 << 20,
-			MaximumPacketSize:      wire.MaxUpBytes + packetOverhead,
-			ReceiveMaximum:         1,
-		},
-		// TLS has already buffered the record.
-		ClientNetReadBufferSize: 64,
-		// mochi logs whole packets, which can hold badge numbers.
-		Logger: slog.New(slog.DiscardHandler),
-	})
-	if err := server.AddHook(new(guard), nil); err != nil {
-		return nil, fmt.Errorf("install the broker's access rules: %w", err)
-	}
-	return server, nil
 }
 
 // Addr is the address that the broker listens on.
@@ -189,8 +155,7 @@ func (b *Broker) session(enrolment uuid.UUID) *session {
 	return b.sessions[enrolment]
 }
 
-// takeOver makes s the enrolment's session, and waits until the one before is
-// gone. Left to mochi, the old one's clean-up could remove the new one.
+// takeOver makes s the enrolment's session, and waits until the one before is gone.
 func (b *Broker) takeOver(s *session) {
 	b.mu.Lock()
 	previous := b.sessions[s.enrolment]
@@ -202,13 +167,7 @@ func (b *Broker) takeOver(s *session) {
 	}
 }
 
-// forget removes what is left of a session, also from mochi, which skips its
-// clean-up after a panic or a failed CONNACK.
 func (b *Broker) forget(s *session) {
-	if s.client != nil {
-		b.mqtt.UnsubscribeClient(s.client)
-		b.mqtt.Clients.Delete(s.client.ID)
-	}
 	b.mu.Lock()
 	if b.sessions[s.enrolment] == s {
 		delete(b.sessions, s.enrolment)

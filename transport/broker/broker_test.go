@@ -135,10 +135,64 @@ func TestNothingOutlivesAConnection(t *testing.T) {
 		s := b.session(id.Enrolment)
 		_, _ = bare.Write([]byte(last))
 		pipetest.Await(t, s.gone)
-		subscribers := b.mqtt.Topics.Subscribers(s.downTopic).Subscriptions
-		if b.session(id.Enrolment) != nil || b.mqtt.Clients.Len() > 0 || len(subscribers) > 0 {
+		if b.session(id.Enrolment) != nil {
 			t.Errorf("the session is still there after a %s", name)
 		}
+	}
+}
+
+func TestOnlyACleanDisconnectDiscardsTheWill(t *testing.T) {
+	inbox := pipetest.NewInbox()
+	b, site := start(t, inbox)
+	for name, sc := range map[string]struct {
+		last   string
+		wills  int
+		reason byte
+	}{
+		"clean":          {"\xe0\x00", 0, 0},
+		"with its will":  {"\xe0\x01\x04", 1, 0},
+		"QoS 1":          {"\x32\x06\x00\x01a\x00\x01\x00", 1, packets.DisconnectQoSNotSupported},
+		"second CONNECT": {"\x10\x00", 1, packets.DisconnectProtocolError},
+		"too large":      {"\x30\xff\xff\xff\x7f", 1, packets.DisconnectPacketTooLarge},
+		"silence":        {"", 1, 0},
+	} {
+		id := site.Enrol(t)
+		hello, bare := pipetest.Hello(id), pipetest.Open(t, id)
+		hello.WillFlag, hello.WillTopic, hello.WillMessage = true, wire.UpTopic(id.Enrolment), []byte("will")
+		if sc.last == "" {
+			hello.KeepAlive = 1
+		}
+		if !bare.Accepted(hello) {
+			t.Fatalf("%s: the cabinet was refused", name)
+		}
+		s := b.session(id.Enrolment)
+		var reason byte
+		if told, ok := bare.Ask(strings.NewReader(sc.last)).(*packets.Disconnect); ok {
+			reason = told.ReasonCode
+		}
+		if s != nil {
+			pipetest.Await(t, s.gone)
+		}
+		if len(inbox) != sc.wills || reason != sc.reason {
+			t.Fatalf("%s: %d wills and reason %#x, want %d and %#x", name, len(inbox), reason, sc.wills, sc.reason)
+		}
+		for range sc.wills {
+			inbox.Expect(t, id.Enrolment, "will")
+		}
+	}
+}
+
+func TestUnsubscribingStopsDelivery(t *testing.T) {
+	b, site := start(t, pipetest.NewInbox())
+	id := site.Enrol(t)
+	bare, down := pipetest.Connect(t, id), wire.DownTopic(id.Enrolment)
+	bare.Subscribe(t, down)
+	ack, ok := bare.Ask(&packets.Unsubscribe{PacketID: 7, Topics: []string{down}, Properties: &packets.Properties{}}).(*packets.Unsuback)
+	if !ok || ack.PacketID != 7 || !bytes.Equal(ack.Reasons, []byte{packets.UnsubackSuccess}) {
+		t.Fatalf("UNSUBSCRIBE was answered with %v", ack)
+	}
+	if b.Send(id.Enrolment, []byte("late")); b.Dropped() != 1 || !bare.Settle() {
+		t.Error("a payload was still delivered")
 	}
 }
 

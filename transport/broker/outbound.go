@@ -58,7 +58,7 @@ func (q *queue) take(written int) [][]byte {
 }
 
 // drain writes until the queue is empty. Each write holds whole packets, and a
-// tls.Conn does not interleave writes, so mochi's own packets fall in between.
+// tls.Conn does not interleave writes, so the reader's answers fall in between.
 func (s *session) drain() {
 	buffer := writeBuffers.Get().(*[]byte)
 	defer writeBuffers.Put(buffer)

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,27 +12,26 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	mqtt "github.com/mochi-mqtt/server/v2"
 
 	"wardn/transport/wire"
 )
 
-// session is one connection. mochi holds it as the client's net.Conn, which is
-// how the guard finds it without a look-up.
+// session is one connection. While idle it is one goroutine, waiting to read.
 type session struct {
 	*tls.Conn
+	in     *bufio.Reader
 	broker *Broker
 	ctx    context.Context
 	cut    context.CancelFunc // Closes the socket. It never blocks.
 	gone   chan struct{}      // Closed after the last call to the Receiver.
 
-	// These are set on the way in, and only the serving goroutine changes them.
+	// These are set on the way in, and never change after it.
 	deadline   time.Time // For admission.
 	leaveLobby func()
 	enrolment  uuid.UUID
 	upTopic    string
 	downTopic  string
-	client     *mqtt.Client // Nil until admitted.
+	silence    time.Duration // After which the cabinet counts as gone.
 	will       []byte
 
 	subscribed atomic.Bool
@@ -41,8 +41,10 @@ type session struct {
 func newSession(b *Broker, socket net.Conn, leaveLobby func()) *session {
 	ctx, cut := context.WithCancel(b.ctx)
 	context.AfterFunc(ctx, func() { socket.Close() })
+	conn := tls.Server(socket, b.tls)
 	return &session{
-		Conn:       tls.Server(socket, b.tls),
+		Conn:       conn,
+		in:         bufio.NewReaderSize(conn, 16), // TLS has already buffered the record.
 		broker:     b,
 		ctx:        ctx,
 		cut:        cut,
@@ -56,10 +58,17 @@ func newSession(b *Broker, socket net.Conn, leaveLobby func()) *session {
 func (s *session) serve() {
 	b := s.broker
 	defer b.forget(s)
-	err := s.contain(s.converse)
+	// A handshake grows a stack to 32 KiB, which this goroutine would keep for
+	// as long as the connection lasts.
+	arrived := make(chan error, 1)
+	go func() { arrived <- s.contain(s.arrive) }()
+	err := <-arrived
+	if err == nil {
+		err = s.contain(s.converse)
+	}
 	s.cut()
 	s.leaveLobby()
-	if err == nil || b.ctx.Err() != nil {
+	if errors.Is(err, errFarewell) || b.ctx.Err() != nil {
 		return
 	}
 	b.log.Debug("broker connection ended", "enrolment", s.enrolment, "remote", s.RemoteAddr(), "err", err)
@@ -84,15 +93,8 @@ func (s *session) contain(f func() error) (err error) {
 	return f()
 }
 
-// converse returns nil only after a clean DISCONNECT.
-func (s *session) converse() error {
-	if err := s.identify(); err != nil {
-		return err
-	}
-	return s.broker.mqtt.EstablishConnection("cabinets", s)
-}
-
-func (s *session) identify() error {
+// arrive finds out who the cabinet is, and returns nil once it is admitted.
+func (s *session) arrive() error {
 	if err := s.SetDeadline(s.deadline); err != nil {
 		return err
 	}
@@ -105,7 +107,7 @@ func (s *session) identify() error {
 		return fmt.Errorf("the certificate of %q names no enrolment", name)
 	}
 	s.enrolment, s.upTopic, s.downTopic = enrolment, wire.UpTopic(enrolment), wire.DownTopic(enrolment)
-	return nil
+	return s.connect()
 }
 
 // admit asks the Receiver whether the enrolment may stay. The session is listed

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,7 +94,12 @@ func (e endpoint) dialWithin(ctx context.Context, patience time.Duration) (*sock
 	return &socket{Conn: conn}, nil
 }
 
-// socket sends each packet in one write. paho writes a packet in pieces, but
+// RecordBytes bounds the TLS records that are sent. Go's TLS keeps a buffer of
+// over twice the largest record that it has read, so with records of 16 KiB one
+// backlog would triple what the server holds for a cabinet until it disconnects.
+const RecordBytes = 4 << 10
+
+// socket sends a small packet in one write. paho writes a packet in pieces, but
 // holds the lock of a connection that has one, so Unlock marks the packet's end.
 type socket struct {
 	*tls.Conn
@@ -119,8 +125,10 @@ func (s *socket) Write(piece []byte) (int, error) {
 func (s *socket) Unlock() {
 	defer s.writing.Unlock()
 	err := s.SetWriteDeadline(time.Now().Add(keepalive))
-	if err == nil {
-		_, err = s.Conn.Write(*s.packet)
+	for record := range slices.Chunk(*s.packet, RecordBytes) {
+		if err == nil {
+			_, err = s.Conn.Write(record)
+		}
 	}
 	*s.packet = (*s.packet)[:0]
 	packetBuffers.Put(s.packet)
