@@ -3,7 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -22,8 +22,10 @@ type Subscription struct {
 	Bounds access.Bounds
 	// Console is the cabinet whose debug console is wanted in place of activity.
 	Console access.ID
-	// Write sends whole frames, and may block. It may change the outer slice only.
-	Write func(frames [][]byte) error
+	// Write sends as much of some whole frames as it can without blocking. Unless
+	// that was all, it returns what sends the rest, which may block and is always
+	// called. Both may change the outer slice only.
+	Write func(frames [][]byte) (finish func() error)
 }
 
 // Subscriber is the actor of one socket.
@@ -35,12 +37,17 @@ type Subscriber struct {
 	// ended is set before done is closed, and nothing is written after it.
 	ended atomic.Pointer[error]
 	done  chan struct{}
+
+	mu sync.Mutex
+	// queue has runs of whole frames, which subscribers share and never change.
+	// It is not the mailbox, so that a run costs no message while others wait.
+	queue [][]byte
 }
 
 // Subscribe starts a subscriber, whose first message is "ready". The caller must end it.
 func (s *System) Subscribe(subscription Subscription) *Subscriber {
 	sub := &Subscriber{Subscription: subscription, s: s, done: make(chan struct{})}
-	sub.pid = s.spawn("subscriber", func() actor.Actor { return &socketWriter{sub: sub} })
+	sub.pid = s.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return &supervised{s, "subscriber", &socketWriter{sub: sub}} }, actor.WithDispatcher(socketLane)), "subscriber")
 	s.admitted.subscribers.Add(1)
 	s.root.Send(s.hub, subscribe{sub})
 	return sub
@@ -67,51 +74,67 @@ func (sub *Subscriber) Reason() error {
 	return nil
 }
 
-// frames is whole frames, which subscribers share and never change.
-type frames []byte
-
-// LogValue keeps badge numbers out of the log of dead letters.
-func (f frames) LogValue() slog.Value { return slog.IntValue(len(f)) }
-
 // offer queues frames, or ends a subscriber that has too much unread.
-func (sub *Subscriber) offer(encoded []byte) {
+func (sub *Subscriber) offer(frames []byte) {
 	switch {
-	case len(encoded) == 0 || sub.Reason() != nil:
-	case sub.unread.take(len(encoded), maxSubscriberBytes):
-		sub.s.root.Send(sub.pid, frames(encoded))
+	case len(frames) == 0 || sub.Reason() != nil:
+	case sub.unread.take(len(frames), maxSubscriberBytes):
+		sub.mu.Lock()
+		sub.queue = append(sub.queue, frames)
+		first := len(sub.queue) == 1
+		sub.mu.Unlock()
+		if first {
+			sub.s.root.Send(sub.pid, wake{})
+		}
 	default:
 		sub.s.meters.refused.WithLabelValues("subscriber").Inc()
 		sub.End(ErrTooSlow)
 	}
 }
 
-// socketWriter writes what has gathered while its last write was under way.
+// socketWriter writes what has gathered since its last write.
 type socketWriter struct {
-	sub     *Subscriber
-	queue   [][]byte
-	size    int
-	writing bool
+	sub *Subscriber
+	// spare is an empty queue, to swap for the subscriber's.
+	spare [][]byte
+	// finishing is set while the rest of a write waits for the reader.
+	finishing bool
 }
 
 type written struct{}
 
 func (w *socketWriter) Receive(ctx actor.Context) {
 	sub := w.sub
-	switch msg := ctx.Message().(type) {
-	case frames:
-		w.queue, w.size = append(w.queue, msg), w.size+len(msg)
+	switch ctx.Message().(type) {
 	case written:
-		w.writing = false
+		w.finishing = false
 	case *actor.Restarting:
-		// Its queue is lost. The reader reconnects, and fills the gap from the feed.
+		// What it held is lost. The reader reconnects, and fills the gap from the feed.
 		sub.End(ErrInterrupted)
 	}
-	if w.writing || len(w.queue) == 0 || sub.Reason() != nil {
+	if w.finishing || sub.Reason() != nil {
 		return
 	}
-	queue, size := w.queue, w.size
-	w.queue, w.size, w.writing = nil, 0, true
-	sub.s.background(ctx.Self(), func(context.Context) error { return sub.Write(queue) }, func(err error) any {
+	sub.mu.Lock()
+	queue := sub.queue
+	sub.queue, w.spare = w.spare, nil
+	sub.mu.Unlock()
+	if len(queue) == 0 {
+		return
+	}
+	size := 0
+	for _, frames := range queue {
+		size += len(frames)
+	}
+	finish := sub.Write(queue)
+	if finish == nil {
+		sub.unread.give(size)
+		clear(queue)
+		w.spare = queue[:0]
+		return
+	}
+	w.finishing = true
+	sub.s.background(ctx.Self(), func(context.Context) error { return finish() }, func(err error) any {
 		if sub.unread.give(size); err != nil {
 			sub.End(err)
 		}

@@ -110,7 +110,7 @@ func (r *rig) pass(number uint64) {
 
 func (r *rig) watch() (*Subscriber, <-chan byte) {
 	seen := make(chan byte, 1000)
-	sub := r.Subscribe(Subscription{Bounds: access.Everywhere.Bounds(), Write: func(frames [][]byte) error {
+	sub := r.Subscribe(Subscription{Bounds: access.Everywhere.Bounds(), Write: func(frames [][]byte) func() error {
 		for _, position := range slices.Concat(frames...) {
 			seen <- position
 		}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net"
 	"runtime/debug"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/fasthttp/websocket"
@@ -21,8 +19,6 @@ const (
 	pingInterval = 25 * time.Second
 	// writePatience is how long a reader has for one write.
 	writePatience = 30 * time.Second
-	// maxWrite bounds what is gathered into one write, so that a farewell does not wait long.
-	maxWrite = 256 << 10
 )
 
 // Why a socket is closed.
@@ -98,7 +94,7 @@ func (r *request) upgrade(serve func(*websocket.Conn)) error {
 }
 
 func (s *Server) serveSocket(conn *websocket.Conn, raw net.Conn, watch *watcher, console access.ID) {
-	wire := &frameWriter{conn: raw}
+	wire := newFrameWriter(raw)
 	sub := s.Actors.Subscribe(actors.Subscription{Bounds: watch.bounds, Console: console, Write: wire.write})
 	watch.end = sub.End
 	defer s.sockets.add(watch)()
@@ -149,47 +145,4 @@ func (s *Server) serveSocket(conn *websocket.Conn, raw net.Conn, watch *watcher,
 	}
 	_ = raw.Close() // It ends the read, which may not outlive this call.
 	<-listened
-}
-
-// frameWriter writes ready-made frames beside the library's control frames.
-type frameWriter struct {
-	conn    net.Conn
-	mu      sync.Mutex
-	stopped atomic.Bool
-	// broken is set when a write may have ended inside a frame.
-	broken error
-}
-
-func (w *frameWriter) inTurn(write func() error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.broken == nil {
-		w.broken = write()
-	}
-	return w.broken
-}
-
-func (w *frameWriter) stop() { w.stopped.Store(true) }
-
-func (w *frameWriter) write(frames [][]byte) error {
-	for len(frames) > 0 && !w.stopped.Load() {
-		n, size := 1, len(frames[0])
-		for ; n < len(frames) && size+len(frames[n]) <= maxWrite; n++ {
-			size += len(frames[n])
-		}
-		some := net.Buffers(frames[:n])
-		frames = frames[n:]
-		err := w.inTurn(func() error {
-			if w.stopped.Load() {
-				return nil
-			}
-			_ = w.conn.SetWriteDeadline(time.Now().Add(writePatience)) // A closed connection fails the write.
-			_, err := some.WriteTo(w.conn)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
