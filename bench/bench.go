@@ -33,7 +33,7 @@ type Load struct {
 	Ramp     time.Duration `help:"Climb to the fixed rate over this time, before measuring."`
 	Rounds   int           `default:"3" help:"Rounds to take the median of."`
 	Tenants  int           `default:"50" help:"Tenants to spread the cabinets over."`
-	Cabinets int           `placeholder:"N" help:"Cabinets to connect (default: 1000, 200 for provision and 20 for bulk)."`
+	Cabinets int           `placeholder:"N" help:"Cabinets to connect (default: 1000; 10000 for fleet, 200 for provision, 100 for fanout and 20 for bulk)."`
 	Shard    Shard         `default:"1/1" placeholder:"I/N" help:"Take this share of the tenants, cabinets and rate, as one of N generators."`
 }
 
@@ -58,11 +58,13 @@ type Shard struct{ I, N int }
 // UnmarshalText reads I/N.
 func (s *Shard) UnmarshalText(text []byte) error {
 	_, err := fmt.Sscanf(string(text), "%d/%d", &s.I, &s.N)
-	if err != nil || s.I < 1 || s.I > s.N || fmt.Sprintf("%d/%d", s.I, s.N) != string(text) {
+	if err != nil || s.I < 1 || s.I > s.N || s.String() != string(text) {
 		return fmt.Errorf("%q is not I/N with I from 1 to N", text)
 	}
 	return nil
 }
+
+func (s Shard) String() string { return fmt.Sprintf("%d/%d", s.I, s.N) }
 
 // of returns the shard's part of a total, which is at least 1.
 func (s Shard) of(total int) int { return max((total+s.N-s.I)/s.N, 1) }

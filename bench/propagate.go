@@ -32,7 +32,7 @@ func (p *Propagate) Measure(ctx context.Context, progress *measure.Progress) (*m
 }
 
 func (p *Propagate) run(ctx context.Context, r *run) error {
-	estate := p.plan(p.Tenants, 1000)
+	estate := p.plan(p.Tenants, 1000).OneUserEach()
 	if err := r.Build(ctx, estate, r.Progress); err != nil {
 		return err
 	}

@@ -30,11 +30,14 @@ func (l *Latency) histogram() *hdrhistogram.Histogram {
 	return l.micros
 }
 
-// Add records one duration.
-func (l *Latency) Add(d time.Duration) {
+// Add records durations.
+func (l *Latency) Add(durations ...time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_ = l.histogram().RecordValue(min(max(d, time.Microsecond), longest).Microseconds()) // It is in range.
+	micros := l.histogram()
+	for _, d := range durations {
+		_ = micros.RecordValue(min(max(d, time.Microsecond), longest).Microseconds()) // It is in range.
+	}
 }
 
 // Since records the time since a call was due.

@@ -28,11 +28,14 @@ func NewReport(scenario string) *Report {
 }
 
 // Table is rows of text and numbers.
-type Table struct{ rows [][]any }
+type Table struct {
+	rows      [][]any
+	latencies []namedLatency
+}
 
 // Table adds a table with some headings.
 func (r *Report) Table(headings ...any) *Table {
-	t := &Table{[][]any{headings}}
+	t := &Table{rows: [][]any{headings}}
 	r.tables = append(r.tables, t)
 	return t
 }
@@ -53,6 +56,7 @@ func (r *Report) Latencies() *Table {
 // Latency adds a row to a table from [Report.Latencies].
 func (t *Table) Latency(name string, l *Latency) {
 	t.Row(name, l.Count(), l.Ms(50), l.Ms(99), l.Ms(100))
+	t.latencies = append(t.latencies, namedLatency{name, l})
 }
 
 // Headline makes a latency the one in the figures.
@@ -60,12 +64,22 @@ func (r *Report) Headline(l *Latency) { r.Figures["p50Ms"], r.Figures["p99Ms"] =
 
 // Usage adds what a meter has gathered over some units of work, such as events.
 func (r *Report) Usage(m *Meter, units int, unit string) {
-	table := r.Table("Process", "CPU seconds", "CPU µs per "+unit, "Peak MiB")
-	for _, u := range m.Usage() {
-		table.Row(u.Name, u.CPUSeconds, 1e6*u.CPUSeconds/float64(max(units, 1)), u.PeakMiB)
-	}
+	r.usage("Process", m, units, unit)
 	if r.Figures["processes"] = m.Usage(); m.Server != 0 {
 		r.Figures["rssMiB"] = m.Usage()[1].PeakMiB
+	}
+}
+
+// PeerUsage is [Report.Usage] for a peer's turns.
+func (r *Report) PeerUsage(m *Meter, units int, unit string) {
+	r.usage("Process, in the peer's turn", m, units, unit)
+	r.Figures["peerProcesses"] = m.Usage()
+}
+
+func (r *Report) usage(heading string, m *Meter, units int, unit string) {
+	table := r.Table(heading, "CPU seconds", "CPU µs per "+unit, "Peak MiB")
+	for _, u := range m.Usage() {
+		table.Row(u.Name, u.CPUSeconds, 1e6*u.CPUSeconds/float64(max(units, 1)), u.PeakMiB)
 	}
 }
 
@@ -98,6 +112,10 @@ func (r *Report) Err() error {
 
 // Print writes the tables and notes, and then, if asked, the figures as one line.
 func (r *Report) Print(w io.Writer, withJSON bool) error {
+	if lost := (stolen() - r.stolenBefore).Seconds(); lost > 0 {
+		r.Figures["stolenSeconds"] = lost
+		r.Note("This machine's host withheld %s CPU seconds during the run, which can show as slow samples.", cell(lost))
+	}
 	out := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	for _, table := range r.tables {
 		for _, row := range table.rows {
@@ -111,10 +129,6 @@ func (r *Report) Print(w io.Writer, withJSON bool) error {
 	}
 	for _, note := range r.notes {
 		fmt.Fprintln(out, note)
-	}
-	if lost := (stolen() - r.stolenBefore).Seconds(); lost > 0 {
-		r.Figures["stolenSeconds"] = lost
-		fmt.Fprintf(out, "This machine's host withheld %s CPU seconds during the run, which can show as slow samples.\n", cell(lost))
 	}
 	if err := out.Flush(); err != nil || !withJSON {
 		return err

@@ -70,6 +70,7 @@ func TestScenariosOnAServerOfTheirOwn(t *testing.T) {
 	for command, names := range map[string][]string{
 		"bulk --rights 600":        {"rate", "ratio", "resendSeconds"},
 		"ingest --profile backlog": {"rate", "baselineRate", "ratio", "rssMiB", "processes.2.peakMiB"},
+		"fleet --ramp 100ms":       {"recoverySeconds", "kibPerCabinet", "rssMiB"},
 		"provision --clients 4":    {"rate", "baselineRate", "ratio", "pipelinedRatio", "layouts.1.ratio"},
 	} {
 		t.Run(command, func(t *testing.T) {
@@ -95,10 +96,17 @@ func TestScenariosOnADeploymentLeaveNoTenant(t *testing.T) {
 	if live := figures(t, "ingest --profile live"+target, "rate", "p99Ms"); live.Get("baselineRate").Exists() {
 		t.Errorf("a deployment has a baseline: %s", live.Raw)
 	}
-	for command, want := range map[string]int64{"ingest --rate 500 --ramp 200ms --shard 2/2": 125, "propagate --rate 100": 40} {
+	page := filepath.Join(t.TempDir(), "page.html")
+	for command, want := range map[string]int64{
+		"ingest --rate 500 --ramp 200ms --shard 2/2": 125, "propagate --rate 100": 40,
+		"fanout --sockets 10 --shard 1/2 --rate 100 --ramp 200ms --report " + page: 250,
+	} {
 		if got := figures(t, command+target, "rate", "p50Ms", "p99Ms").Get("checked").Int(); got != want {
 			t.Errorf("%s checked %d, want %d", command, got, want)
 		}
+	}
+	if html, err := os.ReadFile(page); err != nil || !strings.Contains(string(html), "--shard=1/2") || strings.Contains(string(html), server.Password) {
+		t.Errorf("the page must have the flags, but no password: %.900s (%v)", html, err)
 	}
 	figures(t, "provision --rate 200 --tenants 1"+target, "rate", "p99Ms")
 
@@ -140,6 +148,12 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"propagate --server http://127.0.0.1": "--token",
 		"propagate --server wardn --token t":  "URL",
 		"propagate --wardn /no/such/wardn":    "--wardn",
+		"fanout --sockets 0":                  "--sockets",
+		"fanout --ramp 1s":                    "--rate",
+		"fanout --centrifugo /no/such/peer":   "--centrifugo",
+		"fleet --rate 1":                      "--ramp",
+		"fleet --report /no/such/page.html":   "--report",
+		"plot main.go":                        "baseline",
 		"routes --scale 0":                    "--scale",
 		"decide --credentials 0":              "--credentials",
 	} {
