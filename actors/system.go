@@ -22,6 +22,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -80,7 +81,8 @@ func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Fr
 	s.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return control.WarningsOnly(env.Log) }))
 	// The library's default strategy gives up; this one only waits longer.
 	s.root = s.system.Root.Copy().WithGuardian(actor.NewExponentialBackoffStrategy(10*time.Second, 20*time.Millisecond))
-	s.merged = gather.New(2, s.commit)
+	// A transaction costs as much as ten wishes, so few cores are best spent on one at a time.
+	s.merged = gather.New(min(max(runtime.GOMAXPROCS(0)/2, 1), 2), s.commit).WithSpare(25 * time.Millisecond)
 	s.enrolments = gather.NewLookup(func(ctx context.Context, ids []access.ID) ([]access.Enrolment, error) {
 		return persistence.Enrolments.All(ctx, env.DB, access.Everywhere, persistence.WithIDs(ids), persistence.Unrevoked())
 	}, func(e *access.Enrolment) access.ID { return e.ID })

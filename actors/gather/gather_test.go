@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestLatecomersShareTheNextRunAndNeverTheOneUnderWay(t *testing.T) {
@@ -24,6 +25,25 @@ func TestLatecomersShareTheNextRunAndNeverTheOneUnderWay(t *testing.T) {
 		synctest.Wait()
 		if !slices.EqualFunc(runs, [][]int{{0}, {1, 2, 3}}, slices.Equal) {
 			t.Errorf("the runs were %v", runs)
+		}
+	})
+}
+
+func TestOnlyARoundThatHasWaitedPassesAStuckRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stuck := make(chan struct{})
+		defer close(stuck)
+		group := New(1, func(items []int) {
+			if items[0] == 0 {
+				<-stuck
+			}
+		}).WithSpare(time.Second)
+		began := time.Now()
+		group.Do(1)
+		go group.Do(0)
+		synctest.Wait()
+		if group.Do(2); time.Since(began) != time.Second {
+			t.Errorf("one call alone and one behind a stuck run took %v", time.Since(began))
 		}
 	})
 }
