@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/csv"
 	"errors"
-	"io"
 	"mime"
 	"reflect"
 	"regexp"
@@ -102,7 +101,7 @@ func export[Query, View any](r *request, name, format string, list func(*request
 	}
 	r.http.SetContentType(media)
 	r.http.Response.Header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name + "." + format}))
-	r.http.SetBodyStream(struct{ io.Reader }{body}, -1)
+	r.http.SetBodyStream(heldAnswer{body, r.holdBytes(body.Len())}, -1)
 	return nil
 }
 
@@ -147,7 +146,14 @@ func (r request) resume(step func(*request) (bool, error)) (bool, error) {
 	if scope, holds := caller.Scope(r.route.permission); !holds || !scope.Bounds().Equal(r.scope.Bounds()) {
 		return false, access.Forbidden("what the caller reaches has changed")
 	}
-	return step(&r)
+	// An export that has begun cannot be refused, so it waits for its turn.
+	own, more := r.s.shares.take(r.owner(), load{reads: 1}, 0), false
+	defer r.s.shares.give(r.owner(), load{reads: 1})
+	err = r.inTurn(own, requestTimeout, func(r *request) (err error) {
+		more, err = step(r)
+		return err
+	})
+	return more, err
 }
 
 // csvWriter writes the header of a view, and returns what writes its rows.

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/netip"
 	"slices"
@@ -124,13 +125,16 @@ func (s *Server) clientAddress(http *fasthttp.RequestCtx) netip.Addr {
 
 // readBody reads the body, up to the route's limit.
 func (r *request) readBody() (err error) {
-	limit := maxBody
-	if r.route.upload || r.route.many {
-		limit = maxUpload
+	limit := r.route.bodyLimit()
+	if limit == maxUpload {
 		_ = r.http.Conn().SetReadDeadline(time.Now().Add(uploadTimeout)) // A closed connection fails the read.
 	}
 	tooLarge := func() error {
-		return access.NewFault(access.FaultTooLarge, "body_too_large", "the body is larger than the limit of %d MiB", limit>>20)
+		size := fmt.Sprint(limit>>20, " MiB")
+		if limit < 1<<20 {
+			size = fmt.Sprint(limit>>10, " KiB")
+		}
+		return access.NewFault(access.FaultTooLarge, "body_too_large", "the body is larger than the limit of %s", size)
 	}
 	switch length, stream := r.http.Request.Header.ContentLength(), r.http.RequestBodyStream(); {
 	case length > limit:

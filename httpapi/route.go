@@ -75,6 +75,16 @@ func (r *route) takesQuery() bool {
 	return r.method == fasthttp.MethodGet || r.method == fasthttp.MethodDelete || r.upload
 }
 
+func (r *route) bodyLimit() int {
+	switch {
+	case r.upload || r.many:
+		return maxUpload
+	case r.who == anyone:
+		return smallBody
+	}
+	return maxBody
+}
+
 func (r *route) fullPath() string {
 	if r.atRoot {
 		return r.path
@@ -140,7 +150,7 @@ func (r *request) send(answer access.Answer) {
 	}
 	if len(answer.Body) > 0 {
 		r.http.SetContentType("application/json")
-		r.http.Response.SetBodyRaw(answer.Body)
+		r.setBody(answer.Body)
 	}
 }
 

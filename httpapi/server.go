@@ -77,6 +77,7 @@ type Server struct {
 	tracer   trace.Tracer
 	verifier *auth.Verifier
 	limiters *limiters
+	shares   *shares
 	cursors  cursors
 	schemas  *schemas
 	meters   *meters
@@ -89,10 +90,11 @@ func New(config Config) *Server {
 	s := &Server{
 		Config: config, log: config.Env.Log, tracer: config.Tracing.Tracer("wardn/httpapi"),
 		verifier: auth.New(config.Env.DB, config.Hasher, config.Realm),
-		limiters: newLimiters(config.Limits), cursors: newCursors(config.Env.Master),
+		limiters: newLimiters(config.Limits), shares: newShares(), cursors: newCursors(config.Env.Master),
 		schemas: newSchemas(), meters: newMeters(config.Actors.Metrics()),
 	}
 	s.sockets = newSockets(s.verifier)
+	s.shares.measure(s.meters.registry)
 
 	s.router = router.New()
 	s.router.RedirectTrailingSlash, s.router.RedirectFixedPath, s.router.HandleOPTIONS = false, false, false
@@ -143,7 +145,7 @@ func (s *Server) handler(route *route) fasthttp.RequestHandler {
 		}()
 		if err := r.admit(); err != nil {
 			r.fail(err)
-		} else if err := route.serve(r); err != nil {
+		} else if err := r.inShare(route.serve); err != nil {
 			r.fail(err)
 		}
 	}

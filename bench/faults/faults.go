@@ -52,7 +52,7 @@ func (s *Scenario) Validate() error {
 }
 
 // perform plays one seed, and returns its record and the path of its log.
-func (s *Scenario) perform(ctx context.Context, seed uint64, progress *measure.Progress) (*run, string) {
+func (s *Scenario) perform(ctx context.Context, seed uint64, progress *measure.Progress, steps ...step) (*run, string) {
 	r := &run{Scenario: s, seed: seed, progress: progress, start: time.Now().UTC().Truncate(time.Second)}
 	r.web.MaxIdleConnsPerHost = 64
 	config := stage.Config{
@@ -62,10 +62,13 @@ func (s *Scenario) perform(ctx context.Context, seed uint64, progress *measure.P
 	progress.Say("Seed %v: nodes %v, Mosquitto %v, private PostgreSQL %v", seed, s.Nodes, config.Mosquitto, config.PrivateDatabase)
 	var err error
 	if r.stage, err = stage.Start(ctx, config); err == nil {
-		err = r.play(ctx)
+		err = r.play(ctx, steps)
 	}
-	log, closing := r.stage.Close()
-	if err = errors.Join(err, closing); err != nil {
+	if err != nil {
+		r.complain("%v", err)
+	}
+	log, err := r.stage.Close()
+	if err != nil {
 		r.complain("%v", err)
 	}
 	return r, log
@@ -109,7 +112,7 @@ func (s *Scenario) Measure(ctx context.Context, progress *measure.Progress) (*me
 	var recoveries []float64
 	var faults, retries int64
 	for i := 0; i < s.Seeds && ctx.Err() == nil; i++ {
-		r, log := s.perform(ctx, s.Seed+uint64(i), progress)
+		r, log := s.perform(ctx, s.Seed+uint64(i), progress, underLoad(seededFaults)...)
 		tallies, findings := r.verdicts()
 		for i, tally := range tallies {
 			totals[i].Add(tally)

@@ -22,9 +22,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func perform(t *testing.T, s *Scenario, seed uint64) *run {
+func perform(t *testing.T, s *Scenario, seed uint64, steps ...step) *run {
 	t.Helper()
-	r, log := s.perform(t.Context(), seed, measure.NewProgress(t.Output()))
+	r, log := s.perform(t.Context(), seed, measure.NewProgress(t.Output()), steps...)
 	defer os.Remove(log)
 	if _, findings := r.verdicts(); len(findings) > 0 {
 		text, _ := os.ReadFile(log)
@@ -34,18 +34,26 @@ func perform(t *testing.T, s *Scenario, seed uint64) *run {
 }
 
 func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
-	s := Scenario{Nodes: 1, Cabinets: 3, Storms: 1, Patience: 2 * time.Minute}
+	s := Scenario{Nodes: 1, Cabinets: 3, Storms: 1, Patience: 25 * time.Second}
 	s.Wardn = filepath.Join(t.TempDir(), "wardn")
 	if out, err := exec.Command("go", "build", "-o", s.Wardn, "wardn/cmd/wardn").CombinedOutput(); err != nil {
 		t.Fatalf("build wardn: %v\n%s", err, out)
 	}
 	t.Run("embedded broker", func(t *testing.T) {
 		t.Parallel()
-		spoilRecord(t, perform(t, &s, 3))
+		spoilRecord(t, perform(t, &s, 1, underLoad(seededFaults)...))
 	})
 	t.Run("Mosquitto", func(t *testing.T) {
 		t.Parallel()
-		perform(t, &s, 2)
+		perform(t, &s, 6, underLoad(seededFaults)...)
+	})
+	t.Run("a full disk on the server", func(t *testing.T) {
+		t.Parallel()
+		perform(t, &s, 3, underLoad(fullServerDisk)...)
+	})
+	t.Run("a full disk on a cabinet", func(t *testing.T) {
+		t.Parallel()
+		perform(t, &s, 1, fullCabinetDisk)
 	})
 }
 

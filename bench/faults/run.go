@@ -179,8 +179,11 @@ func (t *tenant) hasSeen(c *cabinet, s *state, since time.Time) bool {
 	return false
 }
 
-// play runs the load, the readers and the faults, and completes the record.
-func (r *run) play(ctx context.Context) error {
+// step is a part of a run.
+type step func(context.Context, *run) error
+
+// play builds the estate, starts the readers, and takes some steps once every cabinet is served.
+func (r *run) play(ctx context.Context, steps []step) error {
 	defer r.web.CloseIdleConnections()
 	if err := r.build(ctx); err != nil {
 		return err
@@ -193,17 +196,23 @@ func (r *run) play(ctx context.Context) error {
 		readers.Go(func() { stop(r.followFeed(ctx, t)) })
 		readers.Go(func() { stop(r.watch(ctx, t)) })
 	}
-	for _, step := range []func(context.Context) error{r.awaitService, r.underLoad, r.settle} {
-		if err := step(ctx); err != nil {
-			stop(err)
-			return context.Cause(ctx)
-		}
+	err := r.awaitService(ctx)
+	for i := 0; err == nil && i < len(steps); i++ {
+		err = steps[i](ctx, r)
 	}
-	return nil
+	if err != nil {
+		stop(err)
+	}
+	return context.Cause(ctx)
 }
 
-// underLoad inflicts the faults. Every change that was begun is acknowledged before it returns.
-func (r *run) underLoad(ctx context.Context) error {
+// underLoad returns the steps that have some faults meet the load, and complete the record.
+func underLoad(faults step) []step {
+	return []step{func(ctx context.Context, r *run) error { return r.load(ctx, faults) }, settle}
+}
+
+// load lasts as long as the faults. Every change that was begun is acknowledged before it returns.
+func (r *run) load(ctx context.Context, faults step) error {
 	group, ctx := errgroup.WithContext(ctx)
 	busy, rest := context.WithCancel(ctx)
 	defer rest()
@@ -230,13 +239,13 @@ func (r *run) underLoad(ctx context.Context) error {
 	repeat(strayPause, func(random *rand.Rand) error { return r.stray(ctx, random) })
 	group.Go(func() error {
 		defer rest()
-		return r.wreak(ctx)
+		return faults(ctx, r)
 	})
 	defer r.aside.Wait()
 	return group.Wait()
 }
 
-func (r *run) wreak(ctx context.Context) (err error) {
+func seededFaults(ctx context.Context, r *run) (err error) {
 	random, cluster := r.random(0), len(r.stage.Nodes) > 1
 	if cluster {
 		if r.recovery, err = r.failOver(ctx, pick(random, r.stage.Nodes)); err != nil {

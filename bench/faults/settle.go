@@ -13,7 +13,7 @@ import (
 
 // settle lets everything arrive, and then reads what the server and the cabinets
 // hold. What never arrives is for the checks to name.
-func (r *run) settle(ctx context.Context) (err error) {
+func settle(ctx context.Context, r *run) (err error) {
 	r.say("waiting for everything to arrive")
 	if err = r.awaitService(ctx); err == nil {
 		r.tryLastBadges()

@@ -123,17 +123,21 @@ func (s *Store) open(dir string) (err error) {
 		return err
 	}
 	err = s.db.Update(func(tx *bolt.Tx) error {
+		// A store that is laid out is not written to, so the doors start on a full disk too.
+		outcome := errIdle
 		for _, name := range append([][]byte{metaBucket}, cabinetBuckets...) {
-			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-				return err
+			if tx.Bucket(name) == nil {
+				if _, outcome = tx.CreateBucket(name); outcome != nil {
+					return outcome
+				}
 			}
 		}
 		if tx.Bucket(metaBucket).Get([]byte(formatKey)) != nil {
-			return nil
+			return outcome
 		}
 		return put(tx, formatKey, format)
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errIdle) {
 		return err
 	}
 	if s.Outbox, err = openOutbox(s.db); err != nil {
@@ -263,7 +267,7 @@ func (s *Store) SaveStartedBy(command uuid.UUID) error { return save(s.db, start
 func (s *Store) TakeStartedBy() (uuid.UUID, error) {
 	command, err := load[uuid.UUID](s.db, startedByKey)
 	if command != uuid.Nil {
-		err = s.SaveStartedBy(uuid.Nil)
+		_ = s.SaveStartedBy(uuid.Nil) // On a full disk the next start names it again, which does no harm.
 	}
 	return command, err
 }

@@ -32,7 +32,9 @@ var (
 type Cabinet struct {
 	*Process
 	Link *Proxy
-	dir  string
+	// Through is a program, such as prlimit, that is to run its later starts.
+	Through []string
+	dir     string
 
 	// asking keeps one badge at a time before the readers.
 	asking    sync.Mutex
@@ -66,7 +68,8 @@ func (s *Stage) AddCabinet(ctx context.Context, enrolled *rig.Cabinet, route cli
 		if err != nil {
 			return nil, err
 		}
-		cmd := exec.Command(self)
+		words := append(slices.Clone(c.Through), self)
+		cmd := exec.Command(words[0], words[1:]...)
 		cmd.Env = []string{boardVariable + "=" + string(config)}
 		c.mu.Lock()
 		defer c.mu.Unlock()

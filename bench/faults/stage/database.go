@@ -72,6 +72,14 @@ func (d *Database) Resume() {
 	d.paused = nil
 }
 
+// PIDs returns the ids of its processes.
+func (d *Database) PIDs() (pids []int) {
+	for _, p := range d.signal(syscall.SIGCONT) {
+		pids = append(pids, p.Pid)
+	}
+	return pids
+}
+
 // signal goes by descent, since the id in a file may have passed to a stranger.
 func (d *Database) signal(signal syscall.Signal) (family []*os.Process) {
 	text, _ := os.ReadFile(filepath.Join(d.dir, "data", "postmaster.pid")) // There is none between starts.

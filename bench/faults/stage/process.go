@@ -154,6 +154,9 @@ func (p *Process) Stop() error {
 	return nil
 }
 
+// PID returns the id of its latest start.
+func (p *Process) PID() int { return p.life.Load().cmd.Process.Pid }
+
 // Pause is SIGSTOP.
 func (p *Process) Pause() { p.signal(syscall.SIGSTOP) }
 

@@ -157,7 +157,7 @@ func (s *Stage) startNodes(ctx context.Context) error {
 		return err
 	}
 	for i := 1; i < len(s.Nodes); i++ {
-		if err := errors.Join(rig.CopyKeys(s.data(0), s.data(i)), os.Symlink(filepath.Join(s.data(0), "files"), filepath.Join(s.data(i), "files"))); err != nil {
+		if err := rig.CopyKeys(s.data(0), s.data(i)); err != nil {
 			return err
 		}
 	}
@@ -177,7 +177,7 @@ func (s *Stage) prepareNode(i int) (_ *Node, err error) {
 	}}
 
 	if s.PrivateDatabase {
-		s.Database = &Database{dir: filepath.Join(s.data(i), "postgres"), parent: func() int { return n.life.Load().cmd.Process.Pid }}
+		s.Database = &Database{dir: filepath.Join(s.data(i), "postgres"), parent: n.PID}
 	} else if n.ToDatabase, databaseURL, err = s.linkToDatabase(s.data(i)); err != nil {
 		return nil, err
 	} else {
@@ -199,7 +199,8 @@ func (s *Stage) prepareNode(i int) (_ *Node, err error) {
 		if n.FromPeers, err = s.link(0, peers); err != nil {
 			return nil, err
 		}
-		args = append(args, "--cluster-etcd", "http://"+n.ToEtcd.Addr(), "--cluster-listen", peers, "--cluster-advertise", n.FromPeers.Addr())
+		args = append(args, "--cluster-etcd", "http://"+n.ToEtcd.Addr(), "--cluster-listen", peers, "--cluster-advertise", n.FromPeers.Addr(),
+			"--cluster-files", filepath.Join(s.dir, "files"))
 	}
 	return n, nil
 }
