@@ -141,8 +141,10 @@ func explain(err error) error {
 		if sentence, known := conflicts[refusal.ConstraintName]; known {
 			return access.Conflict(refusal.ConstraintName, "%s", sentence)
 		}
-		// The classes of a lost connection, of lacking resources, and of a shutdown.
-		away = away || slices.ContainsFunc([]string{"08", "53", "57"}, func(class string) bool { return strings.HasPrefix(refusal.Code, class) })
+		// A backend that ends may have committed first. The codes are those of a lost
+		// connection, a standby, lacking resources, a shutdown and a failing disk.
+		away = away || refusal.SeverityUnlocalized == "FATAL" || refusal.SeverityUnlocalized == "PANIC" ||
+			slices.ContainsFunc([]string{"08", "25006", "53", "57", "58"}, func(class string) bool { return strings.HasPrefix(refusal.Code, class) })
 	}
 	if away {
 		return errors.Join(access.NewFault(access.FaultUnavailable, "database_unavailable", "the database did not answer"), err)

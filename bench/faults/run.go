@@ -24,7 +24,7 @@ const (
 	tenants         = 2
 	clientsPerZone  = 2
 	clientsBookings = 3
-	// commandDoors is how many remote opens a cabinet gets in each storm. Two are kept for faults.
+	// commandDoors is how many remote opens a cabinet gets in each storm. One is kept for a fault, and one for the end.
 	commandDoors = 8
 	pollPause    = 50 * time.Millisecond
 )
@@ -69,11 +69,11 @@ func (r *run) random(client int) *rand.Rand { return rand.New(rand.NewPCG(r.seed
 
 // await polls until something holds.
 func (r *run) await(ctx context.Context, what string, holds func() (bool, error)) error {
-	for deadline := time.Now().Add(r.Patience); time.Now().Before(deadline); {
+	for began := time.Now(); time.Since(began) < r.Patience; {
 		if ok, err := holds(); ok || err != nil {
 			return err
 		}
-		if !stage.Sleep(ctx, pollPause) {
+		if !stage.Sleep(ctx, max(pollPause, time.Since(began)/50)) {
 			return context.Cause(ctx)
 		}
 	}

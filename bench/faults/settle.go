@@ -16,7 +16,7 @@ import (
 func settle(ctx context.Context, r *run) (err error) {
 	r.say("waiting for everything to arrive")
 	if err = r.awaitService(ctx); err == nil {
-		r.tryLastBadges()
+		r.tryLast(ctx)
 	} else if !errors.Is(err, errGaveUp) {
 		return err
 	} else {
@@ -55,9 +55,11 @@ func settle(ctx context.Context, r *run) (err error) {
 	return nil
 }
 
-// tryLastBadges follows a probe that was each zone's last change, and so confirmed all before it.
-func (r *run) tryLastBadges() {
+// tryLast tries a command and the latest badges at each cabinet. It follows a
+// probe that was each zone's last change, and so confirmed all before it.
+func (r *run) tryLast(ctx context.Context) {
 	for _, c := range r.cabinets {
+		r.open(ctx, c, 0)
 		for _, b := range c.bookings {
 			r.with(func() { b.confirmed[c] = len(b.states) - 1 })
 			for _, s := range b.states[max(len(b.states)-2, 0):] {
