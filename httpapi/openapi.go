@@ -46,6 +46,8 @@ func (s *Server) describe() []byte {
 		}
 		doc.AddOperation(r.operation(types))
 	}
+	types.nameEnums()
+	types.finishInputs()
 	types.finishViews()
 	text, err := doc.MarshalJSON()
 	if err == nil {
@@ -83,6 +85,7 @@ func problemResponses(types *schemas) map[string]*huma.Response {
 	responses := map[string]*huma.Response{}
 	for status, meaning := range problemMeanings {
 		response := newResponse(meaning, "application/problem+json", types.named(reflect.TypeFor[problemView]()))
+		clear(response.Headers) // The body has the trace id, and a generator makes a type of each answer's headers.
 		if status == fasthttp.StatusTooManyRequests || status == fasthttp.StatusServiceUnavailable {
 			response.Headers["Retry-After"] = textHeader("Seconds to wait.")
 		}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -54,7 +55,7 @@ func newSchemas() *schemas {
 		if parts := genericName.FindStringSubmatch(t.Name()); parts != nil {
 			return capital(parts[2]) + capital(parts[1])
 		}
-		return capital(cmp.Or(strings.TrimSuffix(t.Name(), "View"), hint))
+		return strings.Replace(capital(cmp.Or(strings.TrimSuffix(t.Name(), "View"), hint)), "API", "Api", 1)
 	})
 	registry.RegisterTypeAlias(reflect.TypeFor[access.ID](), reflect.TypeFor[idSchema]())
 	registry.RegisterTypeAlias(reflect.TypeFor[jsontext.Value](), reflect.TypeFor[jsonSchema]())
@@ -67,16 +68,64 @@ func (s *schemas) inline(t reflect.Type) *huma.Schema { return huma.SchemaFromTy
 // named returns a reference to the schema of a type.
 func (s *schemas) named(t reflect.Type) *huma.Schema { return s.Schema(t, true, "") }
 
+func (s *schemas) isView(name string) bool {
+	t := s.TypeFromRef(schemaPrefix + name)
+	return t != nil && strings.Contains(t.Name(), "View")
+}
+
+// sharedEnums names each set of values that several bodies have, by one of its
+// uses. Left inline, each use would be a type of its own in a generated client.
+var sharedEnums = map[string]struct{ schema, field string }{
+	"ActiveLevel": {"WiringInput", "active"}, "Direction": {"Activity", "direction"}, "DirectionSetting": {"NewIdentificationDevice", "direction"},
+	"DoorMode": {"Door", "mode"}, "EventType": {"NewWebhook", "events"}, "Level": {"Activity", "level"},
+	"OperationStatus": {"Operation", "status"}, "Role": {"Account", "role"}, "Scope": {"NewAssignment", "scopes"},
+}
+
+// nameEnums moves the [sharedEnums] into schemas of their own.
+func (s *schemas) nameEnums() {
+	values := func(property *huma.Schema) []any {
+		return slices.DeleteFunc(slices.Clone(cmp.Or(property.Items, property).Enum), func(value any) bool { return value == nil })
+	}
+	for name, use := range sharedEnums {
+		enum := values(s.Map()[use.schema].Properties[use.field])
+		for _, schema := range s.Map() {
+			for _, property := range schema.Properties {
+				if element := cmp.Or(property.Items, property); slices.Equal(values(property), enum) {
+					*element = huma.Schema{Ref: schemaPrefix + name, Description: element.Description}
+				}
+			}
+		}
+		s.Map()[name] = &huma.Schema{Type: huma.TypeString, Enum: enum}
+	}
+}
+
+// finishInputs shows an optional field as one to leave out. The server also
+// takes null, but a generated client would send it for every field that is not
+// set, and would make a field that has a default a required one.
+func (s *schemas) finishInputs() {
+	for name, schema := range s.Map() {
+		for key, property := range schema.Properties {
+			if s.isView(name) || slices.Contains(schema.Required, key) {
+				continue
+			}
+			if property.Default != nil {
+				property.Description = strings.TrimSpace(fmt.Sprintf("%s The default is %s.", property.Description, encode(property.Default)))
+			}
+			property.Nullable, property.Default = false, nil
+			property.Enum = slices.DeleteFunc(property.Enum, func(value any) bool { return value == nil })
+		}
+	}
+}
+
 // finishViews says what huma cannot derive about answers: which of their fields
 // can be null, and that a later release may add some.
 func (s *schemas) finishViews() {
 	for name, schema := range s.Map() {
-		t := s.TypeFromRef(schemaPrefix + name)
-		if !strings.Contains(t.Name(), "View") {
+		if !s.isView(name) {
 			continue
 		}
 		schema.AdditionalProperties = nil
-		for _, field := range reflect.VisibleFields(t) {
+		for _, field := range reflect.VisibleFields(s.TypeFromRef(schemaPrefix + name)) {
 			key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 			property := schema.Properties[key]
 			switch {

@@ -120,6 +120,7 @@ func TestAPIEveryRouteRefusesStrangersAndBadInput(t *testing.T) {
 			refused(func(o *order) { clear(o.body) }).blames(o.schema.Required...)
 		}
 		for name, property := range o.schema.Properties {
+			property = k.resolve(property)
 			if mayNotBeNull(e, name) || slices.Contains(o.schema.Required, name) {
 				refused(func(o *order) { o.body[name] = nil }).blames(name)
 			}
