@@ -32,7 +32,7 @@ func (tx *Tx) BeginEpoch(zone access.ID) {
 	tx.write(`
 		WITH stamped AS (INSERT INTO stamps VALUES ($2))
 		UPDATE zone_heads h SET number = number + 1, parent_stamp = stamp, stamp = $2, epoch = 1 + greatest(epoch, (
-			SELECT max(s.epoch) FROM `+fleetTables+` WHERE s.zone_id = $1 AND s.epoch < h.epoch + 1000))
+			SELECT max(s.epoch) FROM cabinet_states s WHERE s.zone_id = $1 AND s.epoch < h.epoch + 1000))
 		WHERE zone_id = $1 RETURNING parent_stamp, epoch, number, digest, stamp`, zone, access.NewStamp()).QueryRow(func(row pgx.Row) error {
 		var head storedRevision
 		err := row.Scan(head.after(&move.Parent)...)

@@ -117,6 +117,7 @@ func (db *DB) PurgeRemains(ctx context.Context, r Remains) error {
 	_, alerts := db.deleteAll(ctx, "alerts", "tenant_id = $1", r.Tenant)
 	_, occupants := db.deleteAll(ctx, "occupants", "zone_id = ANY($1)", r.Zones)
 	_, followed := db.deleteAll(ctx, "webhook_zones", "zone_id = ANY($1)", r.Zones)
+	_, holds := db.deleteAll(ctx, "zone_holds", "zone_id = ANY($1)", r.Zones)
 	_, messages := db.deleteAll(ctx, "webhook_messages", "tenant_id = $1", r.Tenant)
-	return errors.Join(spans, records, journal, marks, alerts, occupants, followed, messages)
+	return errors.Join(spans, records, journal, marks, alerts, occupants, followed, holds, messages)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -19,9 +19,11 @@ type storageSettings struct {
 	server.Settings `embed:"" set:"mqtt=:8883"`
 }
 
+var storageFlags = regexp.MustCompile(`^(data|s3-|cluster-files|allow-plaintext)`)
+
 func (storageSettings) BeforeReset(parsed *kong.Context) error {
 	for _, flag := range parsed.Selected().Flags {
-		flag.Hidden = !strings.HasPrefix(flag.Name, "data") && !strings.HasPrefix(flag.Name, "s3-") && flag.Name != "allow-plaintext"
+		flag.Hidden = !storageFlags.MatchString(flag.Name)
 	}
 	return nil
 }

@@ -34,6 +34,7 @@ func TestDamagedZoneHealsByASnapshot(t *testing.T) {
 			clear(file[bytes.Index(file, []byte("value007000"))/page*page:][:page])
 			return file
 		},
+		"another stamp":  func(file []byte) []byte { return bytes.ReplaceAll(file, []byte(`"Stamp":0`), []byte(`"Stamp":8`)) },
 		"a changed byte": func(file []byte) []byte { return bytes.ReplaceAll(file, []byte("value007000"), []byte("value007001")) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +54,17 @@ type Zone struct {
 type head struct {
 	uplink.State
 	HashKey []byte
+	// Check covers the rest. The server would take a revision that has been
+	// damaged for one that its database has lost, and leave the cabinet as it is.
+	Check uint32
+}
+
+func (h head) checksum() uint32 {
+	var text []byte
+	for _, number := range []uint64{uint64(h.Epoch), h.Number, h.Stamp, h.Digest, h.Records} {
+		text = binary.BigEndian.AppendUint64(text, number)
+	}
+	return crc32.ChecksumIEEE(append(text, h.HashKey...))
 }
 
 func openZone(dir string) (*Zone, error) {
@@ -77,6 +90,9 @@ func (z *Zone) open(path string) error {
 		}
 		if z.db, err = openFile(path, false); err == nil {
 			z.head, err = load[head](z.db, headKey)
+		}
+		if err == nil && z.head.Epoch != 0 && z.head.Check != z.head.checksum() {
+			err = fmt.Errorf("%w: its revision does not match its checksum", ErrDamaged)
 		}
 		return err
 	})
@@ -188,6 +204,7 @@ func edit(db *bolt.DB, before head, change func(*editor) error) (head, error) {
 		if err = change(e); err != nil {
 			return err
 		}
+		e.Check = e.checksum()
 		return put(tx, headKey, e.head)
 	})
 	if err != nil {
@@ -310,7 +327,7 @@ func (s *staging) Replace(to *wire.Revision, digest uint64, hashKey []byte) erro
 	if s.head.Digest != digest {
 		return uplink.ErrDigest
 	}
-	next, err := edit(s.db, head{s.head.At(to), hashKey}, func(*editor) error { return nil })
+	next, err := edit(s.db, head{State: s.head.At(to), HashKey: hashKey}, func(*editor) error { return nil })
 	if err != nil {
 		return err
 	}
