@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/binary"
 	"iter"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -143,10 +144,11 @@ func (t *traffic) marks() []int {
 	return marks
 }
 
-// since returns the rows of the events after some marks, which it uses up, in
+// since returns the rows of the events after some marks, in
 // the order of messages of a given size from each cabinet in turn.
 func (t *traffic) since(marks []int, perMessage int) iter.Seq[baseline.Activity] {
 	return func(yield func(baseline.Activity) bool) {
+		marks := slices.Clone(marks)
 		for more := true; more; {
 			more = false
 			for i, s := range t.streams {

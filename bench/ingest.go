@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -22,200 +24,270 @@ const (
 	warmBacklog = 50
 	// outage is the time over which each round's backlog built up.
 	outage = time.Hour
-	// drainInterval is the precision of a round's end.
-	drainInterval = 2 * time.Millisecond
+	// fillSteps is the backlogs that --stored is sent in.
+	fillSteps = 20
 )
 
 // Ingest measures how fast events are committed.
 type Ingest struct {
-	Profile string `enum:"live,backlog" default:"live" help:"live: one event a message. backlog: full outboxes, sent in batches."`
-	Load    `embed:""`
+	Profile   string `enum:"live,backlog" default:"live" help:"live: one event a message. backlog: full outboxes, sent in batches."`
+	Stored    int    `placeholder:"N" help:"First send this many events as backlogs, watching wardn's memory, and measure at that size. The peer is skipped."`
+	Telegraf  string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_TELEGRAF" help:"With --mosquitto, run Telegraf beside wardn as its peer."`
+	Mosquitto string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_MOSQUITTO" help:"The Mosquitto program, for the peer and for --external-broker."`
+
+	ExternalBroker string `type:"existingdir" placeholder:"DIR" help:"Run wardn behind Mosquitto, with the configuration in this folder (deploy/mosquitto)."`
+	Load           `embed:""`
 }
 
 // Validate refuses flags that make no run.
 func (in *Ingest) Validate() error {
-	if in.Profile == "backlog" && (in.Rate > 0 || in.Ramp > 0) {
+	switch {
+	case in.Profile == "backlog" && (in.Rate > 0 || in.Ramp > 0):
 		return errors.New("a backlog is sent as fast as it is taken; --rate and --ramp are for --profile live")
+	case in.Stored < 0:
+		return errors.New("--stored must not be below zero")
+	case in.Telegraf != "" && in.Mosquitto == "":
+		return errors.New("--telegraf needs --mosquitto")
+	case in.ExternalBroker != "" && in.Server != "":
+		return errors.New("--external-broker is for a server that the bench starts, not for --server")
 	}
 	return in.Load.Validate()
 }
 
 // Measure runs the scenario.
 func (in *Ingest) Measure(ctx context.Context, progress *measure.Progress) (*measure.Report, error) {
-	return in.drive(ctx, progress, "ingest", in.run)
+	return in.drive(ctx, progress, "ingest", in.play)
 }
 
-func (in *Ingest) run(ctx context.Context, r *run) error {
+// ingestRun is one run of [Ingest].
+type ingestRun struct {
+	*Ingest
+	*run
+	traffic *traffic
+	// copier is nil without the database, and peer without the peer's programs.
+	copier *baseline.Copier
+	peer   *collector
+	// rate is wardn's in the latest round, which sizes the next.
+	rate float64
+}
+
+func (in *Ingest) play(ctx context.Context, r *run) (err error) {
 	r.report.Figures["profile"] = in.Profile
+	if in.ExternalBroker != "" {
+		broker, startErr := r.MoveToMosquitto(ctx, cmp.Or(in.Mosquitto, "mosquitto"), in.ExternalBroker)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, broker.Close()) }()
+		r.meter = measure.Meter{Server: r.PID, Peers: []measure.Process{broker.Process}}
+		r.report.Figures["broker"] = broker.String()
+		r.report.Note("wardn ran behind %s, with mutual TLS.", broker)
+	}
 	estate := in.plan(in.Tenants, 1000)
 	if err := r.Build(ctx, estate, r.Progress); err != nil {
 		return err
 	}
-	t := newTraffic(in.seed(), estate)
-	stop, err := estate.Connect(ctx, r.Progress, t.configure)
+	i := &ingestRun{Ingest: in, run: r, traffic: newTraffic(in.seed(), estate)}
+	stop, err := estate.Connect(ctx, r.Progress, i.traffic.configure)
 	defer stop()
 	if err != nil {
 		return err
 	}
-
-	stopWatching := r.Watch("events committed", t.acknowledged.Load)
-	err = in.load(ctx, r, t)
-	stopWatching()
-	if err != nil {
-		return fmt.Errorf("with %d events unacknowledged: %w", t.outstanding(), err)
+	if r.DatabaseURL != "" {
+		if i.copier, err = baseline.NewCopier(ctx, r.DatabaseURL); err != nil {
+			return err
+		}
+		defer i.copier.Close()
 	}
-
-	r.Say("Reading %v events back from the feed", t.recorded.Load())
-	ledger := newLedger(t)
-	defer r.Watch("events read", ledger.found)()
-	err = rig.Parallel(ctx, estate.Tenants, func(ctx context.Context, tenant *rig.Tenant) error {
-		return r.Each(ctx, tenant.Key, "/activity-logs/feed", func(item gjson.Result) { ledger.see(tenant, item) })
-	})
-	r.report.Check(ledger.tally, "events")
-	return err
+	if err := i.load(ctx); err != nil {
+		return fmt.Errorf("with %d events unacknowledged: %w", i.traffic.outstanding(), err)
+	}
+	return i.check(ctx, estate)
 }
 
-func (in *Ingest) load(ctx context.Context, r *run, t *traffic) error {
-	if in.Rate > 0 {
-		err := r.meter.During(func() (err error) {
-			r.report.Figures["rate"], err = t.atRate(ctx, r, in.pace(in.Rate, in.Duration))
-			return err
-		})
-		r.report.Usage(&r.meter, int(t.acknowledged.Load()), "event")
+func (i *ingestRun) load(ctx context.Context) error {
+	t := i.traffic
+	defer i.Watch("events committed", t.acknowledged.Load)()
+	if err := i.fill(ctx); err != nil {
 		return err
 	}
-	// Each round has wardn's turn and the baseline's, which is shorter. What that
-	// leaves goes to warming up, and to latency.
-	turn := in.Duration / time.Duration(2*in.Rounds)
-	rate, err := in.compare(ctx, r, t, turn)
-	if err == nil && in.Profile == "live" {
-		_, err = t.atRate(ctx, r, measure.Pace{Rate: min(latencyRate, rate/2), Ramp: in.Ramp, Duration: turn})
+	if i.Rate > 0 {
+		before := t.acknowledged.Load()
+		err := i.meter.During(func() (err error) {
+			i.report.Figures["rate"], err = t.atRate(ctx, i.run, i.pace(i.Rate, i.Duration))
+			return err
+		})
+		i.report.Usage(&i.meter, int(t.acknowledged.Load()-before), "event")
+		return err
+	}
+	// Each round has wardn's turn and then the others', with the same events.
+	turn := i.Duration / time.Duration(2*i.Rounds)
+	err := i.compare(ctx, turn)
+	if err == nil && i.Profile == "live" {
+		_, err = t.atRate(ctx, i.run, measure.Pace{Rate: min(latencyRate, i.rate/2), Ramp: i.Ramp, Duration: turn})
 	}
 	return err
 }
 
-// compare alternates wardn and COPY, each with the same events, and returns wardn's rate.
-func (in *Ingest) compare(ctx context.Context, r *run, t *traffic, turn time.Duration) (rate float64, err error) {
-	var copier *baseline.Copier
-	if r.DatabaseURL != "" {
-		if copier, err = baseline.NewCopier(ctx, r.DatabaseURL); err != nil {
-			return 0, err
-		}
-		defer copier.Close()
-	}
-	var ours, bare []float64
-	measured := 0
-	for round := 0; round <= in.Rounds; round++ {
-		marks, before, perMessage := t.marks(), t.acknowledged.Load(), 1
-		meter, length, backlog := &r.meter, turn, int(rate*turn.Seconds())
-		if round == 0 {
-			meter, length, backlog = new(measure.Meter), turn/5, warmBacklog*len(t.streams)
-		}
-		send := func() error { return t.saturate(ctx, length) }
-		if in.Profile == "backlog" {
-			t.pileUp(backlog, time.Now().Add(time.Duration(round-in.Rounds-1)*outage))
-			send, perMessage = func() error { return t.release(ctx) }, wire.MaxBatchEvents
-		}
-		err := meter.During(func() error {
-			began := time.Now()
-			err := send()
-			rate = float64(t.acknowledged.Load()-before) / time.Since(began).Seconds()
-			return err
+func (i *ingestRun) check(ctx context.Context, estate *rig.Estate) (err error) {
+	i.Say("Reading %v events back", i.traffic.recorded.Load())
+	ledger := newLedger(i.traffic)
+	defer i.Watch("events read", ledger.found)()
+	if i.Stored > 0 && i.copier != nil { // The feed would take longer than the run.
+		err = i.copier.Each(ctx, "activity", ledger.seeStored)
+	} else {
+		err = rig.Parallel(ctx, estate.Tenants, func(ctx context.Context, tenant *rig.Tenant) error {
+			return i.Each(ctx, tenant.Key, "/activity-logs/feed", func(item gjson.Result) { ledger.see(tenant, item) })
 		})
+	}
+	i.report.Check(ledger.tally, "events")
+	return err
+}
+
+// outageBefore returns the start of an outage that so many later ones follow.
+func outageBefore(later int) time.Time { return time.Now().Add(-time.Duration(later+1) * outage) }
+
+// fill has wardn store what --stored asks for, and reports its memory on the way.
+func (i *ingestRun) fill(ctx context.Context) error {
+	if i.Stored == 0 {
+		return nil
+	}
+	t, table := i.traffic, i.report.Table("Events stored", "Events a second", "wardn's resident MiB")
+	var resident []float64
+	for step := fillSteps; step > 0; step-- {
+		before := t.acknowledged.Load()
+		t.pileUp((i.Stored-int(before))/step, outageBefore(step+i.Rounds))
+		began := time.Now()
+		if err := t.release(ctx); err != nil {
+			return err
+		}
+		resident = append(resident, measure.ProcValue(i.PID, "status", "VmRSS")/1024)
+		table.Row(t.acknowledged.Load(), float64(t.acknowledged.Load()-before)/time.Since(began).Seconds(), resident[len(resident)-1])
+	}
+	i.report.Figures["stored"] = t.acknowledged.Load()
+	if i.PID != 0 {
+		growth := measure.Median(resident[fillSteps*3/4:]) / measure.Median(resident[:fillSteps/4])
+		i.report.Figures["memoryGrowth"] = growth
+		i.report.Note("In the last quarter of the filling wardn had %.2f times the memory that it had in the first.", growth)
+	}
+	return nil
+}
+
+// round has wardn commit events for about a turn, and returns how many.
+func (i *ingestRun) round(ctx context.Context, number int, turn time.Duration) (events int, err error) {
+	t, meter, backlog := i.traffic, &i.meter, int(i.rate*turn.Seconds())
+	if number == 0 {
+		meter, turn, backlog = new(measure.Meter), turn/5, warmBacklog*len(t.streams)
+	}
+	before, send := t.acknowledged.Load(), func() error { return t.saturate(ctx, turn) }
+	if i.Profile == "backlog" {
+		t.pileUp(backlog, outageBefore(i.Rounds-number))
+		send = func() error { return t.release(ctx) }
+	}
+	err = meter.During(func() error {
+		began := time.Now()
+		err := send()
+		events = int(t.acknowledged.Load() - before)
+		i.rate = float64(events) / time.Since(began).Seconds()
+		return err
+	})
+	return events, err
+}
+
+// compare alternates wardn, COPY and the peer, each with the same events. Round 0 warms up.
+func (i *ingestRun) compare(ctx context.Context, turn time.Duration) (err error) {
+	t, perMessage := i.traffic, 1
+	if i.Profile == "backlog" {
+		perMessage = wire.MaxBatchEvents
+	}
+	switch {
+	case i.copier == nil || i.Stored > 0 || i.ExternalBroker != "":
+	case i.Telegraf == "":
+		i.report.Note("No peer ran: give --telegraf and --mosquitto for one.")
+	default:
+		i.peer = &collector{db: i.copier, perMessage: perMessage}
+		defer func() { err = errors.Join(err, i.peer.close()) }()
+		if err := i.peer.start(ctx, i); err != nil {
+			return err
+		}
+	}
+	var ours, bare, theirs []float64
+	measured := 0
+	for round := 0; round <= i.Rounds; round++ {
+		marks := t.marks()
+		events, err := i.round(ctx, round, turn)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		if round == 0 {
-			r.Say("Warm-up: %v events a second", rate)
-			t.messages.Store(0)
-			t.sent.Store(0)
-			continue
-		}
-		ours, measured = append(ours, rate), measured+int(t.acknowledged.Load()-before)
-		r.Say("Round %v: wardn commits %v events a second", round, rate)
-		if copier != nil {
-			stored, took, err := copier.Copy(ctx, t.since(marks, perMessage))
+		ours, measured = append(ours, i.rate), measured+events
+		i.Say("Round %v: wardn commits %v events a second", round, i.rate)
+		if i.copier != nil {
+			stored, took, err := i.copier.Copy(ctx, t.since(marks, perMessage))
 			if err != nil {
-				return 0, err
+				return err
 			}
 			bare = append(bare, float64(stored)/took.Seconds())
-			r.Say("Round %v: COPY commits %v", round, bare[round-1])
+			i.Say("Round %v: COPY commits %v", round, bare[round])
+		}
+		if i.peer != nil {
+			rate, err := i.peer.round(ctx, marks, round > 0)
+			if err != nil {
+				return err
+			}
+			theirs = append(theirs, rate)
+			i.Say("Round %v: the peer commits %v", round, rate)
+		}
+		if round == 0 {
+			measured = 0
+			t.messages.Store(0)
+			t.sent.Store(0)
 		}
 	}
-
-	rate = measure.Median(ours)
-	table := r.report.Table("Ingest, "+in.Profile, "Events a second", "wardn over it", "Rounds")
-	table.Row("wardn", rate, "", ours)
-	r.report.Figures["rate"] = rate
-	if copied := measure.Median(bare); copier != nil {
-		table.Row("Bare COPY", copied, rate/copied, bare)
-		r.report.Figures["baselineRate"], r.report.Figures["ratio"] = copied, rate/copied
+	i.tabulate(ours, bare, theirs, measured)
+	if i.peer != nil {
+		return i.peer.check(ctx, t)
 	}
-	r.report.Usage(&r.meter, measured, "event")
-	perMessage, resent := float64(t.sent.Load())/float64(t.messages.Load()), t.sent.Load()-int64(measured)
-	r.report.Figures["eventsPerMessage"], r.report.Figures["resent"] = perMessage, resent
-	r.report.Note("%d cabinets sent %.1f events a message, and %d events more than once.", len(t.streams), perMessage, resent)
-	return rate, nil
+	return nil
 }
 
-func (t *traffic) drain(ctx context.Context) error {
-	return rig.Drain(ctx, drainInterval, t.outstanding)
+// tabulate reports the rounds after the first, in which so many events were measured.
+func (i *ingestRun) tabulate(ours, bare, theirs []float64, events int) {
+	t, figures, rate := i.traffic, i.report.Figures, measure.Median(ours[1:])
+	table := i.report.Table("Ingest, "+i.Profile, "Events a second", "wardn over it", "Rounds")
+	table.Row("wardn", rate, "", ours[1:])
+	figures["rate"] = rate
+	beside := func(name string, rounds []float64, rateFigure, ratioFigure string) {
+		other := measure.Median(rounds[1:])
+		table.Row(name, other, rate/other, rounds[1:])
+		figures[rateFigure], figures[ratioFigure] = other, rate/other
+	}
+	i.report.Usage(&i.meter, events, "event")
+	if i.copier != nil {
+		beside("Bare COPY", bare, "baselineRate", "ratio")
+		figures["cpuMicros"] = microsOutsideDatabase(&i.meter, events)
+	}
+	if i.peer != nil {
+		beside(i.peer.String(), theirs, "peerRate", "peerRatio")
+		table := i.report.Table("In the peer's rounds", "CPU seconds", "CPU µs per event", "Peak MiB")
+		for _, u := range i.peer.meter.Usage() {
+			table.Row(u.Name, u.CPUSeconds, 1e6*u.CPUSeconds/float64(events), u.PeakMiB)
+		}
+		own, other := microsOutsideDatabase(&i.meter, events), microsOutsideDatabase(&i.peer.meter, events, "wardn")
+		figures["peer"], figures["peerProcesses"], figures["peerCpuMicros"] = i.peer.String(), i.peer.meter.Usage(), other
+		i.report.Note("Outside PostgreSQL an event took wardn %.1f µs of CPU, and the peer %.1f.", own, other)
+	}
+	perMessage, resent := float64(t.sent.Load())/float64(t.messages.Load()), t.sent.Load()-int64(events)
+	figures["eventsPerMessage"], figures["resent"] = perMessage, resent
+	i.report.Note("%d cabinets sent %.1f events a message, and %d events more than once.", len(t.streams), perMessage, resent)
 }
 
-// saturate keeps every cabinet's window full for a while. With no more events
-// waiting than messages allowed, a cabinet sends them one by one.
-func (t *traffic) saturate(ctx context.Context, duration time.Duration) error {
-	end := time.After(duration)
-	t.saturated.Store(true)
-	for _, s := range t.streams {
-		for range wire.WindowBatches {
-			s.record(time.Now(), false)
+// microsOutsideDatabase is the CPU time for an event, without the generator's,
+// PostgreSQL's and that of some processes that stood by.
+func microsOutsideDatabase(meter *measure.Meter, events int, idle ...string) (micros float64) {
+	for _, u := range meter.Usage()[1:] {
+		if u.Name != "PostgreSQL" && !slices.Contains(idle, u.Name) {
+			micros += 1e6 * u.CPUSeconds / float64(events)
 		}
 	}
-	select {
-	case <-end:
-	case <-ctx.Done():
-	}
-	t.saturated.Store(false)
-	return t.drain(ctx)
-}
-
-// pileUp fills the outboxes, unevenly, with about so many events of an outage.
-// The links stay up, so that a round measures events and not handshakes.
-func (t *traffic) pileUp(events int, from time.Time) {
-	for _, s := range t.streams {
-		s.Link.Pause(true)
-		d := dice(mix(t.seed, uint64(s.Index)))
-		count := max(events*(25+d.roll(151))/100/len(t.streams), 1)
-		gap := outage / time.Duration(count)
-		for i := range count {
-			s.record(from.Add(time.Duration(i)*gap+time.Duration(d.roll(int(gap)))), false)
-		}
-	}
-}
-
-func (t *traffic) release(ctx context.Context) error {
-	for _, s := range t.streams {
-		s.Link.Pause(false)
-	}
-	return t.drain(ctx)
-}
-
-// atRate reports the latency at a fixed rate, and returns the rate that was committed.
-func (t *traffic) atRate(ctx context.Context, r *run, pace measure.Pace) (rate float64, err error) {
-	r.Say("Sending %v events a second", pace.Rate)
-	var latency measure.Latency
-	t.latency.Store(&latency)
-	d, began := dice(t.seed), time.Now().Add(pace.Ramp)
-	err = pace.Run(ctx, func(call measure.Call) error {
-		t.streams[d.roll(len(t.streams))].record(call.Due, call.Measured)
-		return nil
-	})
-	if err == nil {
-		err = t.drain(ctx)
-	}
-	rate = float64(latency.Count()) / max(time.Since(began), pace.Duration).Seconds()
-	r.report.Latencies().Latency(fmt.Sprintf("Event to acknowledgement, at %.0f a second", rate), &latency)
-	r.report.Headline(&latency)
-	return rate, err
+	return micros
 }

@@ -10,6 +10,7 @@ import (
 
 	"wardn/bench/measure"
 	"wardn/bench/rig"
+	"wardn/persistence/baseline"
 )
 
 // ledger compares the activity that a server returns with what was recorded. It
@@ -65,12 +66,20 @@ func readActivity(item gjson.Result) (row activityRow) {
 }
 
 // see takes one row of a tenant's feed.
-func (l *ledger) see(tenant *rig.Tenant, item gjson.Result) {
-	row := readActivity(item)
+func (l *ledger) see(tenant *rig.Tenant, item gjson.Result) { l.enter(tenant.ID, readActivity(item)) }
+
+// seeStored takes one row of a table.
+func (l *ledger) seeStored(a *baseline.Activity) { l.enter(a.Tenant, rowOf(a)) }
+
+func rowOf(a *baseline.Activity) activityRow {
+	return activityRow{a.ID, a.Door, a.User, string(a.Kind), string(a.Reason), a.OccurredAt.UnixMicro()}
+}
+
+func (l *ledger) enter(tenant uuid.UUID, row activityRow) {
 	s := l.streams[[8]byte(row.id[:8])]
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if s == nil || s.Zone.Tenant != tenant {
+	if s == nil || s.Zone.Tenant.ID != tenant {
 		l.tally.Wrong++
 		return
 	}
@@ -82,7 +91,7 @@ func (l *ledger) see(tenant *rig.Tenant, item gjson.Result) {
 	default:
 		seen[number-1] = true
 		l.tally.Lost--
-		if a := s.event(int(number)); row != (activityRow{a.ID, a.Door, a.User, string(a.Kind), string(a.Reason), a.OccurredAt.UnixMicro()}) {
+		if a := s.event(int(number)); row != rowOf(&a) {
 			l.tally.Wrong++
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"wardn/bench/measure"
 )
 
@@ -91,6 +93,10 @@ func (p *Peer) start(ctx context.Context, setup PeerSetup) error {
 		return err
 	}
 	p.command, p.PID = command, command.Process.Pid
+	// Go raises its own limit on open files, but not that of a program that it starts.
+	if files := new(unix.Rlimit); unix.Getrlimit(unix.RLIMIT_NOFILE, files) == nil {
+		_ = unix.Prlimit(p.PID, unix.RLIMIT_NOFILE, files, nil) // A small run needs no more.
+	}
 	go func() {
 		defer close(p.exited)
 		_ = command.Wait() // Close reads the state.

@@ -1,0 +1,190 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"wardn/bench/measure"
+	"wardn/bench/rig"
+	"wardn/persistence/baseline"
+)
+
+// Mosquitto's defaults drop most of a burst after acknowledging it.
+const mosquittoConfig = `listener %s %s
+allow_anonymous true
+user root
+persistence false
+max_inflight_messages 20000
+max_queued_messages 100000000
+log_type error
+log_type warning
+log_type subscribe
+`
+
+// Telegraf takes the fastest of its JSON parsers, and no tags, which it would
+// sort and hash. It reads one message while it writes another.
+const telegrafConfig = `[agent]
+omit_hostname = true
+flush_interval = "100ms"
+metric_batch_size = %d
+metric_buffer_limit = %d
+skip_processors_after_aggregators = true
+
+[[inputs.mqtt_consumer]]
+servers = ["tcp://%s"]
+topics = [%q]
+topic_tag = ""
+qos = %d
+max_undelivered_messages = %d
+name_override = %q
+data_format = "json"
+json_string_fields = ["*"]
+json_time_key = "at"
+json_time_format = "unix_us"
+
+[[outputs.postgresql]]
+connection = %q
+timestamp_column_name = "occurred_at"
+timestamp_column_type = "timestamp with time zone"
+create_templates = []
+add_column_templates = []
+`
+
+const (
+	peerTopics = "events/+"
+	// peerPoll is the precision of the end of the peer's round.
+	peerPoll = 10 * time.Millisecond
+)
+
+func knob(name string, v int) int {
+	fmt.Sscan(os.Getenv(name), &v)
+	return v
+}
+
+// collector is ingest's peer: Mosquitto, and Telegraf writing what it delivers
+// to a table like activity, in wardn's own database. It has no TLS, and no
+// guard against storing an event twice.
+type collector struct {
+	db         *baseline.Copier
+	perMessage int
+	// programs are Mosquitto and Telegraf.
+	programs   []*rig.Peer
+	publishers []*publisher
+	meter      measure.Meter
+	published  int64
+}
+
+func (c *collector) String() string { return fmt.Sprintf("%s and %s", c.programs[0], c.programs[1]) }
+
+// start leaves what it has started to [collector.close], also after an error.
+func (c *collector) start(ctx context.Context, i *ingestRun) error {
+	i.Say("Starting Mosquitto and Telegraf")
+	address, err := rig.FreeAddress()
+	if err = errors.Join(err, c.db.AddPeerTable(ctx)); err != nil {
+		return err
+	}
+	host, port, _ := net.SplitHostPort(address)
+	batch, undelivered := 5000, 20_000
+	if c.perMessage > 1 {
+		batch, undelivered = 20_000, 200
+	}
+	batch, undelivered = knob("K_BATCH", batch), knob("K_UND", undelivered)
+	database := fmt.Sprintf("%s&application_name=%s&pool_max_conns=%d", i.DatabaseURL, baseline.PeerApplication, knob("K_CONNS", 2))
+	c.meter.Server = i.PID
+	for _, setup := range []rig.PeerSetup{
+		rig.Mosquitto(i.Mosquitto, address, map[string]string{"mosquitto.conf": fmt.Sprintf(mosquittoConfig, port, host)}),
+		{
+			Name: "Telegraf", Program: i.Telegraf, VersionArgs: []string{"--version"}, Args: []string{"--config", "telegraf.conf"}, Env: []string{fmt.Sprint("GOGC=", knob("K_GC", 800))},
+			Files: map[string]string{"telegraf.conf": fmt.Sprintf(telegrafConfig,
+				batch, 2*undelivered*c.perMessage, address, peerTopics, knob("K_QOS", 1), undelivered, baseline.PeerTable, database)},
+		},
+	} {
+		program, err := rig.StartPeer(ctx, setup)
+		if err != nil {
+			return err
+		}
+		c.programs, c.meter.Peers = append(c.programs, program), append(c.meter.Peers, program.Process)
+	}
+	if err := c.programs[1].Await(ctx, func() bool { return strings.Contains(c.programs[0].Log(), peerTopics) }); err != nil {
+		return err
+	}
+	for _, s := range i.traffic.streams {
+		p, err := dialPublisher(ctx, address, s)
+		if err != nil {
+			return fmt.Errorf("connect to Mosquitto: %w", err)
+		}
+		c.publishers = append(c.publishers, p)
+	}
+	return nil
+}
+
+func (c *collector) close() (err error) {
+	for _, p := range c.publishers {
+		p.conn.Close()
+	}
+	for _, program := range c.programs {
+		err = errors.Join(err, program.Close())
+	}
+	return err
+}
+
+// round publishes the events after some marks, and returns the rate at which they were committed.
+func (c *collector) round(ctx context.Context, marks []int, metered bool) (rate float64, err error) {
+	events, meter := 0, new(measure.Meter)
+	for i, p := range c.publishers {
+		events += p.prepare(marks[i], c.perMessage)
+	}
+	if c.published += int64(events); metered {
+		meter = &c.meter
+	}
+	err = meter.During(func() error {
+		began := time.Now()
+		group, ctx := errgroup.WithContext(ctx)
+		for _, p := range c.publishers {
+			group.Go(func() error { return p.publish(ctx) })
+		}
+		group.Go(func() error { return c.awaitCommit(ctx) })
+		err := group.Wait()
+		rate = float64(events) / time.Since(began).Seconds()
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("run the peer: %w; Telegraf's log ends with:\n%s", err, c.programs[1].Log())
+	}
+	return rate, nil
+}
+
+func (c *collector) awaitCommit(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	err := rig.Drain(ctx, peerPoll, func() int64 {
+		owed, err := c.db.PeerOwes(ctx, c.published)
+		if err != nil {
+			fail(err)
+		}
+		return owed
+	})
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
+	}
+	return err
+}
+
+// check fails unless the peer has stored all the traffic so far, each event once.
+func (c *collector) check(ctx context.Context, t *traffic) error {
+	ledger := newLedger(t)
+	if err := c.db.Each(ctx, baseline.PeerTable, ledger.seeStored); err != nil {
+		return err
+	}
+	if found := ledger.tally; found != (measure.Tally{Checked: found.Checked}) {
+		return fmt.Errorf("of %d events the peer has %d lost, %d repeated and %d wrong", found.Checked, found.Lost, found.Repeated, found.Wrong)
+	}
+	return nil
+}
