@@ -1,6 +1,8 @@
 package actors
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -12,6 +14,10 @@ import (
 const (
 	// maxFlushEvents bounds one COPY, and so how long the next event waits.
 	maxFlushEvents = 10_000
+	// burstEvents is how many must wait for a second COPY to begin beside the first.
+	burstEvents = 2000
+	// overtakenPause keeps two busy nodes from spoiling each other's second COPY.
+	overtakenPause = 10 * time.Second
 	// Reports wait this long to share a transaction: a little if one of them is
 	// news, and longer if all are routine.
 	newsDelay    = 5 * time.Millisecond
@@ -24,17 +30,21 @@ const (
 
 // writer is the write-behind actor. It gathers what all cabinets send, and has
 // one transaction of events and one of reports under way at a time: at once
-// when it is idle, and in large batches in a burst.
+// when it is idle, and in large batches in a burst. A burst gets two
+// transactions of events, since one keeps only one of PostgreSQL's cores busy.
 type writer struct {
 	s     *System
 	alarm alarm
 
-	events      []*eventBatch
-	storing     bool
-	eventsAfter time.Time
-	// doors holds the cabinet of each door, which never changes. Only the
-	// transaction that is under way uses it.
-	doors map[access.ID]access.ID
+	events []*eventBatch
+	// waiting counts the events in those batches.
+	waiting int
+	// storing holds the intakes under way, in the order in which they commit.
+	storing []*intake
+	// No intake begins before eventsAfter, and none follows another before followAfter.
+	eventsAfter, followAfter time.Time
+	// doors holds the cabinet of each door, which never changes.
+	doors directory[access.ID]
 
 	reports    *reportBatch
 	reportsDue time.Time
@@ -45,8 +55,11 @@ type writer struct {
 
 type (
 	// drain is answered once nothing waits to be written.
-	drain        struct{}
-	eventsDone   struct{ err error }
+	drain      struct{}
+	eventsDone struct {
+		intake *intake
+		err    error
+	}
 	reportsSaved struct {
 		batch *reportBatch
 		err   error
@@ -54,14 +67,14 @@ type (
 )
 
 func newWriter(s *System) *writer {
-	return &writer{s: s, doors: map[access.ID]access.ID{}, reports: &reportBatch{}}
+	return &writer{s: s, reports: &reportBatch{}}
 }
 
 func (w *writer) Receive(ctx actor.Context) {
 	now := time.Now()
 	switch msg := ctx.Message().(type) {
 	case *eventBatch:
-		w.events = append(w.events, msg)
+		w.events, w.waiting = append(w.events, msg), w.waiting+msg.count
 	case *report:
 		w.reports.add(msg)
 		if w.saveBy(now.Add(routineDelay)); msg.news || w.s.env.Awaiting.Load() > 0 {
@@ -74,7 +87,11 @@ func (w *writer) Receive(ctx actor.Context) {
 		w.reports.journal = append(w.reports.journal, msg)
 		w.saveBy(now.Add(newsDelay))
 	case eventsDone:
-		if w.storing = false; msg.err != nil {
+		w.storing = slices.DeleteFunc(w.storing, func(in *intake) bool { return in == msg.intake })
+		if msg.intake.overtaken {
+			w.followAfter = now.Add(overtakenPause)
+		}
+		if msg.err != nil {
 			w.s.log.Error("events not stored; their cabinets will send them again", "err", msg.err)
 			w.eventsAfter = now.Add(failurePause)
 		}
@@ -94,7 +111,7 @@ func (w *writer) Receive(ctx actor.Context) {
 		return
 	}
 	w.write(ctx.Self(), now)
-	if len(w.drained) > 0 && !w.storing && !w.saving && len(w.events) == 0 && w.reportsDue.IsZero() {
+	if len(w.drained) > 0 && len(w.storing) == 0 && !w.saving && len(w.events) == 0 && w.reportsDue.IsZero() {
 		for _, waiter := range shift(&w.drained, len(w.drained)) {
 			ctx.Send(waiter, drain{})
 		}
@@ -120,21 +137,12 @@ func (w *writer) retry(failed reportsSaved, now time.Time) {
 }
 
 func (w *writer) write(self *actor.PID, now time.Time) {
-	switch {
-	case w.storing || len(w.events) == 0:
-	case now.Before(w.eventsAfter):
-		w.alarm.set(w.s, self, w.eventsAfter)
-	default:
-		batches, events := 0, 0
-		for batches < len(w.events) && events < maxFlushEvents {
-			events, batches = events+w.events[batches].count, batches+1
+	for len(w.events) > 0 && (len(w.storing) == 0 || len(w.storing) == 1 && w.waiting >= burstEvents && now.After(w.followAfter)) {
+		if now.Before(w.eventsAfter) {
+			w.alarm.set(w.s, self, w.eventsAfter)
+			break
 		}
-		in := &intake{s: w.s, doors: w.doors, batches: shift(&w.events, batches)}
-		w.storing = true
-		w.s.background(self, in.store, func(err error) any {
-			in.answer(err == nil)
-			return eventsDone{err}
-		})
+		w.storeEvents(self)
 	}
 
 	switch {
@@ -146,4 +154,21 @@ func (w *writer) write(self *actor.PID, now time.Time) {
 		w.reports, w.reportsDue, w.saving = &reportBatch{}, time.Time{}, true
 		w.s.background(self, batch.saver(w.s), func(err error) any { return reportsSaved{batch, err} })
 	}
+}
+
+func (w *writer) storeEvents(self *actor.PID) {
+	batches, events := 0, 0
+	for batches < len(w.events) && events < maxFlushEvents {
+		events, batches = events+w.events[batches].count, batches+1
+	}
+	var before *intake
+	if len(w.storing) > 0 {
+		before = w.storing[0]
+	}
+	in := newIntake(w.s, &w.doors, shift(&w.events, batches))
+	w.waiting, w.storing = w.waiting-events, append(w.storing, in)
+	w.s.background(self, func(ctx context.Context) error { return in.store(ctx, before) }, func(err error) any {
+		in.answer(err == nil)
+		return eventsDone{in, err}
+	})
 }

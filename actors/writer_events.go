@@ -47,47 +47,85 @@ type eventsStored struct {
 	acks    []*wire.EventAck
 }
 
-// intake stores some batches in one transaction.
+// intake stores some batches in one transaction. In a burst it follows another:
+// it copies its rows beside that one, and commits and answers after it.
 type intake struct {
 	s       *System
-	doors   map[access.ID]access.ID
+	doors   *directory[access.ID]
 	batches []*eventBatch
+	// placed gives the next intake what to follow, or nil. answered is closed last.
+	placed   chan *persistence.Intake
+	answered chan struct{}
+	// overtaken is set if it had to store its batches again, under the lock.
+	overtaken bool
 
-	known    persistence.Intake
+	known    *persistence.Intake
 	moved    map[persistence.Stream]uint64
 	activity []*access.Activity
 	journal  []*access.JournalEntry
-	head     persistence.FeedCursor
 }
 
-func (in *intake) store(ctx context.Context) error {
-	in.known = persistence.Intake{
+func newIntake(s *System, doors *directory[access.ID], batches []*eventBatch) *intake {
+	return &intake{s: s, doors: doors, batches: batches, placed: make(chan *persistence.Intake, 1), answered: make(chan struct{})}
+}
+
+// store returns only after the intake before it, if there is one, has answered.
+func (in *intake) store(ctx context.Context, before *intake) error {
+	defer close(in.placed)
+	defer before.await()
+	err := in.attempt(ctx, before)
+	if in.overtaken = errors.Is(err, persistence.ErrOvertaken); in.overtaken {
+		err = in.attempt(ctx, nil)
+	}
+	if err != nil && !access.IsFault(err, access.FaultUnavailable) {
+		// The likeliest cause is a month that has no partition yet.
+		return errors.Join(err, in.s.env.DB.AddPartitions(ctx))
+	}
+	return err
+}
+
+func (in *intake) await() {
+	if in != nil {
+		<-in.answered
+	}
+}
+
+func (in *intake) attempt(ctx context.Context, before *intake) error {
+	in.known = &persistence.Intake{
 		Marks: map[persistence.Stream]uint64{}, Timezones: map[access.ID]string{}, Cabinets: map[access.ID]access.ID{}, Erased: map[access.ID]time.Time{},
 	}
-	in.moved = map[persistence.Stream]uint64{}
+	in.moved, in.activity, in.journal = map[persistence.Stream]uint64{}, nil, nil
 	for _, batch := range in.batches {
 		in.decode(batch)
 	}
-	_, err := in.s.env.DB.Transact(ctx, nil, func(tx *persistence.Tx) (err error) {
-		if err := tx.BeginIntake(ctx, &in.known); err != nil {
+	var follows *persistence.Intake
+	if before != nil {
+		if follows = <-before.placed; follows == nil {
+			before.await()
+		}
+	}
+	_, err := in.s.env.DB.Transact(ctx, nil, func(tx *persistence.Tx) error {
+		if err := tx.BeginIntake(ctx, in.known, follows); err != nil {
 			return err
 		}
 		for door, cabinet := range in.known.Cabinets {
 			if cabinet != access.None {
-				in.doors[door] = cabinet
+				in.doors.open(door, func() access.ID { return cabinet })
 			}
 		}
 		for _, batch := range in.batches {
 			in.accept(tx, batch)
 		}
 		persistence.Journal.InsertAll(tx, in.journal)
-		in.head, err = tx.FinishIntake(ctx, &in.known, in.activity, in.moved)
-		return err
+		if in.known.Place(in.activity); !in.overtaken {
+			in.placed <- in.known
+		}
+		if err := tx.CopyActivity(ctx, in.activity); err != nil {
+			return err
+		}
+		before.await()
+		return tx.FinishIntake(ctx, in.known, in.activity, in.moved)
 	})
-	if err != nil && !access.IsFault(err, access.FaultUnavailable) {
-		// The likeliest cause is a month that has no partition yet.
-		return errors.Join(err, in.s.env.DB.AddPartitions(ctx))
-	}
 	return err
 }
 
@@ -103,7 +141,7 @@ func (in *intake) decode(batch *eventBatch) {
 		if event.note != nil {
 			continue
 		}
-		if _, cached := in.doors[event.Door]; !cached {
+		if _, cached := in.doors.find(event.Door); !cached {
 			in.known.Cabinets[event.Door] = access.None
 		}
 		if subject := cmp.Or(event.User, event.CredentialKey); subject != access.None {
@@ -136,7 +174,7 @@ func (in *intake) accept(tx *persistence.Tx, batch *eventBatch) {
 
 func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, timezone string) {
 	event := &batch.decoded[number-batch.first]
-	if event.note == nil && in.doors[event.Door] != batch.who.Cabinet {
+	if cabinet, _ := in.doors.find(event.Door); event.note == nil && cabinet != batch.who.Cabinet {
 		event.reject(batch, number, "it names a door that is not this cabinet's")
 	}
 	if event.note != nil {
@@ -161,6 +199,7 @@ func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, tim
 
 // answer tells the cabinets' actors, and then the hub, once the transaction has ended.
 func (in *intake) answer(committed bool) {
+	defer close(in.answered)
 	answers := map[*actor.PID]*eventsStored{}
 	for _, batch := range in.batches {
 		in.s.admitted.eventBytes.give(batch.size)
@@ -185,7 +224,7 @@ func (in *intake) answer(committed bool) {
 	if committed && len(in.activity) > 0 {
 		in.s.meters.eventBatch.Observe(float64(len(in.activity)))
 		in.s.meters.eventLag.Observe(time.Since(in.batches[0].heardAt).Seconds())
-		in.s.tellHub(len(in.activity), &activityStored{in.activity, in.head})
+		in.s.tellHub(len(in.activity), &activityStored{in.activity, in.known.Head})
 		in.s.tellOthers(activityNotice)
 	}
 }

@@ -11,8 +11,6 @@ import (
 	"wardn/access"
 )
 
-var activityColumns = strings.Join(ActivityColumns, ", ")
-
 // subject is the expression behind the index of whom an event is about.
 const subject = "coalesce(user_id, credential_key)"
 

@@ -3,11 +3,10 @@ package persistence
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"wardn/access"
 )
@@ -29,25 +28,45 @@ type Intake struct {
 	// Erased holds when each user or credential key was erased, and stays zero if it was not.
 	Erased map[access.ID]time.Time
 
-	head       FeedCursor
+	// Head is where the feed ends, with the events of [Intake.Place] once they have one.
+	Head       FeedCursor
 	receivedAt time.Time
+	// transaction is this intake's. after is the one that it follows, or 0.
+	transaction, after uint32
 }
 
+// ErrOvertaken means that an intake was not the next after the one that it
+// followed, so what it read may be out of date.
+var ErrOvertaken = errors.New("the feed was changed by another than the intake that this one followed")
+
 // BeginIntake takes the lock that orders all intake, and reads what it depends on.
-func (tx *Tx) BeginIntake(ctx context.Context, in *Intake) error {
-	tx.expect("SELECT epoch, position, greatest(received_at, clock_timestamp()) FROM feed_head FOR UPDATE",
-		nil, []any{&in.head.Epoch, &in.head.Position, &in.receivedAt}, func() {})
+//
+// Given an intake that has placed its events and may not have committed, it
+// takes no lock, and reads as if that one had. [Tx.FinishIntake] then fails
+// unless that one did commit, and no one has held the lock since. So whoever
+// takes the lock must also update its row.
+func (tx *Tx) BeginIntake(ctx context.Context, in, follows *Intake) error {
+	if follows == nil {
+		tx.expect("SELECT epoch, position, greatest(received_at, clock_timestamp()), pg_current_xact_id()::xid FROM feed_head FOR UPDATE",
+			nil, []any{&in.Head.Epoch, &in.Head.Position, &in.receivedAt, &in.transaction}, func() {})
+	} else {
+		in.Head, in.after = follows.Head, follows.transaction
+		tx.expect("SELECT greatest($1, clock_timestamp()), pg_current_xact_id()::xid", []any{follows.receivedAt}, []any{&in.receivedAt, &in.transaction}, func() {})
+	}
 
 	var cabinets, streams []access.ID
 	for stream := range in.Marks {
 		cabinets, streams = append(cabinets, stream.Cabinet), append(streams, stream.ID)
+		if follows != nil {
+			in.Marks[stream] = follows.Marks[stream]
+		}
 	}
 	var stream Stream
 	var mark uint64
 	tx.expect(`
 		SELECT m.* FROM unnest($1::uuid[], $2::uuid[]) AS s(cabinet, id),
 		LATERAL (SELECT * FROM stream_marks WHERE cabinet_id = s.cabinet AND stream_id = s.id LIMIT 1) m`,
-		[]any{cabinets, streams}, []any{&stream.Cabinet, &stream.ID, &mark}, func() { in.Marks[stream] = mark })
+		[]any{cabinets, streams}, []any{&stream.Cabinet, &stream.ID, &mark}, func() { in.Marks[stream] = max(in.Marks[stream], mark) })
 	lookUp(tx, in.Timezones, "SELECT id, timezone FROM zones WHERE id = ANY($1)")
 	lookUp(tx, in.Cabinets, "SELECT id, cabinet_id FROM doors WHERE id = ANY($1)")
 	lookUp(tx, in.Erased, erasedSQL)
@@ -63,25 +82,45 @@ func lookUp[V any](tx *Tx, values map[access.ID]V, sql string) {
 	tx.expect(sql, []any{slices.Collect(maps.Keys(values))}, []any{&id, &value}, func() { values[id] = value })
 }
 
-// ActivityColumns are the columns of the activity table, in order.
-var ActivityColumns = []string{
-	"position", "occurred_at", "received_at", "id", "tenant_id", "zone_id", "cabinet_id", "door_id", "reader_id", "right_id",
-	"user_id", "credential_key", "operation_id", "class", "clock_trusted", "kind", "reason", "credential_type", "credential_value", "direction",
-}
-
-// ActivityValues appends a row's value for each of [ActivityColumns].
-func ActivityValues(values []any, a *access.Activity) []any {
-	return append(values, a.Position, a.OccurredAt, a.ReceivedAt, a.ID, a.Tenant, a.Zone, a.Cabinet, a.Door, a.Reader, a.Right,
-		a.User, a.CredentialKey, a.Operation, int16(a.Class()), a.ClockTrusted, string(a.Kind), string(a.Reason), a.Credential.Type, a.Credential.Value,
-		string(a.Direction))
-}
-
 // maxSpan bounds the events of one feed span, and so the work to find a cursor in it.
 const maxSpan = 128
 
-// FinishIntake stores events and the streams' new marks. It orders the events
-// by tenant, and gives each its position and its time of arrival.
-func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Activity, marks map[Stream]uint64) (FeedCursor, error) {
+// Place orders events by tenant, and gives each its position and its time of
+// arrival. After that another intake may follow this one, which must not change.
+func (in *Intake) Place(events []*access.Activity) {
+	slices.SortStableFunc(events, func(a, b *access.Activity) int { return bytes.Compare(a.Tenant[:], b.Tenant[:]) })
+	for _, event := range events {
+		in.Head.Position++
+		event.Position, event.ReceivedAt = in.Head.Position, in.receivedAt
+	}
+}
+
+// CopyActivity writes placed events at once, and leaves what is queued so. It
+// waits for no row's lock, so it can run beside the intake that it follows.
+func (tx *Tx) CopyActivity(ctx context.Context, events []*access.Activity) error {
+	if len(events) == 0 {
+		return nil
+	}
+	tx.writes++
+	return explain(CopyActivity(ctx, tx.conn, events))
+}
+
+// FinishIntake puts copied events in the feed, and moves the streams' marks. The
+// intake that this one follows must have ended.
+func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Activity, marks map[Stream]uint64) error {
+	const advance = "UPDATE feed_head SET position = $1, stored = stored + $2, received_at = $3"
+	if in.after == 0 {
+		tx.write(advance, in.Head.Position, len(events), in.receivedAt)
+	} else {
+		// It goes ahead of what is queued, which needs the lock.
+		tag, err := tx.conn.Exec(ctx, advance+" WHERE xmin = $4", in.Head.Position, len(events), in.receivedAt, in.after)
+		if err != nil {
+			return explain(err)
+		}
+		if tag.RowsAffected() == 0 {
+			return ErrOvertaken
+		}
+	}
 	if len(marks) > 0 {
 		var cabinets, streams []access.ID
 		var numbers []uint64
@@ -91,18 +130,18 @@ func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Act
 		tx.write(`INSERT INTO stream_marks SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::int8[])
 			ON CONFLICT (cabinet_id, stream_id) DO UPDATE SET mark = excluded.mark`, cabinets, streams, numbers)
 	}
-	head := in.head
-	if len(events) == 0 {
-		return head, nil
+	if len(events) > 0 {
+		tx.addSpans(events)
+		tx.moveOccupants(events)
 	}
+	return nil
+}
 
-	slices.SortStableFunc(events, func(a, b *access.Activity) int { return bytes.Compare(a.Tenant[:], b.Tenant[:]) })
+func (tx *Tx) addSpans(events []*access.Activity) {
 	classes, instants := make([]int16, len(events)), make([]time.Time, len(events))
 	var tenants []access.ID
 	var firsts, lasts []int
 	for i, event := range events {
-		head.Position++
-		event.Position, event.ReceivedAt = head.Position, in.receivedAt
 		classes[i], instants[i] = int16(event.Class()), event.OccurredAt
 		if span := len(tenants) - 1; span >= 0 && tenants[span] == event.Tenant && i+1-firsts[span] < maxSpan {
 			lasts[span]++
@@ -113,16 +152,7 @@ func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Act
 	tx.write(`
 		INSERT INTO feed_spans SELECT $1::int8 + s.last, $2, s.tenant, ($3::int2[])[s.first:s.last], ($4::timestamptz[])[s.first:s.last]
 		FROM unnest($5::uuid[], $6::int[], $7::int[]) AS s(tenant, first, last)`,
-		in.head.Position, in.receivedAt, classes, instants, tenants, firsts, lasts)
-	tx.write("UPDATE feed_head SET position = $1, stored = stored + $2, received_at = $3", head.Position, len(events), in.receivedAt)
-	tx.moveOccupants(events)
-
-	var row []any
-	_, err := tx.conn.CopyFrom(ctx, pgx.Identifier{"activity"}, ActivityColumns, pgx.CopyFromSlice(len(events), func(i int) ([]any, error) {
-		row = ActivityValues(row[:0], events[i])
-		return row, nil
-	}))
-	return head, explain(err)
+		events[0].Position-1, events[0].ReceivedAt, classes, instants, tenants, firsts, lasts)
 }
 
 // AddPartitions makes sure that activity can arrive this month and the next.

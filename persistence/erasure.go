@@ -32,7 +32,7 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 	tx.write("DELETE FROM users WHERE id = $1", user.ID)
 	// Intake looks for what is erased under this lock, so no event slips between.
 	// All ingest waits for it, which is why the bulk was done before.
-	tx.write("SELECT FROM feed_head FOR UPDATE")
+	tx.write("UPDATE feed_head SET position = position")
 	tx.write(anonymise, user.Tenant, subjects)
 	tx.eraseRules(user, keys)
 }

@@ -12,8 +12,7 @@ import (
 
 const (
 	// minPatience and maxPatience bound the wait for an acknowledgement. Between
-	// them it follows the server's pace, so that a busy server is not sent
-	// everything twice.
+	// them it follows the server's pace.
 	minPatience = 2 * time.Second
 	maxPatience = 30 * time.Second
 	// batchBytes leaves room for the batch's other fields, and eventFraming is
@@ -30,6 +29,8 @@ type sender struct {
 	// settled counts the leading cursors that have nothing to send.
 	settled int
 	flights []flight
+	// doubted holds the cursors whose mark the server is to be asked for.
+	doubted []int
 	// behind is set while a backlog is being sent.
 	behind   bool
 	patience time.Duration
@@ -79,10 +80,19 @@ func (s *sender) rewind(i int) {
 func (s *sender) next(now time.Time) (*wire.EventBatch, error) {
 	if len(s.flights) > 0 && !now.Before(s.resendAt) {
 		s.patience = min(2*s.patience, maxPatience)
-		for len(s.flights) > 0 {
-			s.cursors[s.flights[0].cursor].rewoundTo = 0
-			s.rewind(s.flights[0].cursor)
+		s.wait(now)
+		for _, f := range s.flights {
+			if !slices.Contains(s.doubted, f.cursor) {
+				s.doubted = append(s.doubted, f.cursor)
+			}
 		}
+	}
+	if len(s.doubted) > 0 {
+		// A busy server must not be sent everything twice. It answers an empty
+		// batch in its turn, with a gap if something before it was lost.
+		c := &s.cursors[s.doubted[0]]
+		s.doubted, c.rewoundTo = s.doubted[1:], 0
+		return &wire.EventBatch{Stream: c.stream[:], First: c.next, Oldest: s.outbox.Stream(c.stream).Oldest}, nil
 	}
 	for {
 		c := &s.cursors[s.settled]

@@ -124,6 +124,30 @@ func TestOneLossIsOneResend(t *testing.T) {
 	}
 }
 
+func TestASlowServerIsAskedAndNotSentEverythingAgain(t *testing.T) {
+	outbox, boot, now := &MemoryOutbox{}, uuid.New(), time.Now()
+	for range 3 {
+		_, _ = outbox.Append(boot, []byte("event"))
+	}
+	s := newSender(outbox, boot)
+	expect := func(first uint64, events int) {
+		t.Helper()
+		if batch, _ := s.next(now); batch.GetFirst() != first || len(batch.GetEvents()) != events {
+			t.Fatalf("sent %d events from %d, want %d from %d", len(batch.GetEvents()), batch.GetFirst(), events, first)
+		}
+		if batch, _ := s.next(now); batch != nil {
+			t.Fatalf("also sent %v", batch)
+		}
+	}
+	expect(1, 3)
+	for range 2 {
+		now = now.Add(maxPatience)
+		expect(4, 0)
+	}
+	s.acknowledge(&wire.EventAck{Stream: boot[:], Mark: 1, Gap: true}, now)
+	expect(2, 2)
+}
+
 func TestLargeEventsFitAMessage(t *testing.T) {
 	outbox, boot := &MemoryOutbox{}, uuid.New()
 	for range wire.MaxBatchEvents {

@@ -108,7 +108,8 @@ func (s *session) serve(ctx context.Context, inbox <-chan []byte) error {
 	// event. Waking early is harmless.
 	var armed time.Time
 	for ctx.Err() == nil {
-		due := s.flush(time.Now())
+		var due time.Time
+		s.conn.Together(func() { due = s.flush(time.Now()) })
 		if s.err != nil {
 			return s.err
 		}

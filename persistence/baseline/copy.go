@@ -36,26 +36,22 @@ func (c *Copier) Close() { c.conn.Close(context.Background()) }
 // without the time to produce them. Each is stored under the shadows of its ids,
 // so it loads the indexes as the original would, and neither a tenant nor the feed finds it.
 func (c *Copier) Copy(ctx context.Context, events iter.Seq[Activity]) (stored int64, took time.Duration, err error) {
-	rows := make([][]any, 0, copyBatch)
+	rows := make([]*Activity, 0, copyBatch)
 	flush := func() error {
 		began := time.Now()
-		n, err := c.conn.CopyFrom(ctx, pgx.Identifier{"activity"}, persistence.ActivityColumns, pgx.CopyFromRows(rows))
-		if err != nil {
+		if err := persistence.CopyActivity(ctx, c.conn, rows); err != nil {
 			return fmt.Errorf("copy activity: %w", err)
 		}
-		stored, took, rows = stored+n, took+time.Since(began), rows[:0]
+		stored, took, rows = stored+int64(len(rows)), took+time.Since(began), rows[:0]
 		return nil
 	}
-	for event := range events {
+	for a := range events {
 		c.position++
-		event.Position, event.ReceivedAt = c.position, time.Now()
-		row := persistence.ActivityValues(make([]any, 0, len(persistence.ActivityColumns)), &event)
-		for i, value := range row {
-			if id, ok := value.(access.ID); ok {
-				row[i] = binary(shadow(id))
-			}
+		a.Position, a.ReceivedAt = c.position, time.Now()
+		for _, id := range []*access.ID{&a.ID, &a.Tenant, &a.Zone, &a.Cabinet, &a.Door, &a.Reader, &a.Right, &a.User, &a.CredentialKey} {
+			*id = shadow(*id)
 		}
-		if rows = append(rows, row); len(rows) == copyBatch {
+		if rows = append(rows, &a); len(rows) == copyBatch {
 			if err := flush(); err != nil {
 				return stored, took, err
 			}

@@ -197,11 +197,25 @@ func (b *Bridge) publish(manager *autopaho.ConnectionManager) {
 		case <-b.ctx.Done():
 			return
 		case d := <-b.outbound:
-			b.behind.Add(-int64(len(d.payload)))
-			if _, err := manager.Publish(b.ctx, &paho.Publish{Topic: wire.DownTopic(d.enrolment), Payload: d.payload}); err != nil {
-				b.dropped.Add(1)
+			// What waits shares writes, as the acknowledgements of one commit do.
+			socket, more := b.socket.Load(), len(b.outbound)
+			if socket != nil {
+				socket.gather(true)
+			}
+			for b.publishOne(manager, d); more > 0; more-- {
+				b.publishOne(manager, <-b.outbound)
+			}
+			if socket != nil {
+				socket.gather(false)
 			}
 		}
+	}
+}
+
+func (b *Bridge) publishOne(manager *autopaho.ConnectionManager, d delivery) {
+	b.behind.Add(-int64(len(d.payload)))
+	if _, err := manager.Publish(b.ctx, &paho.Publish{Topic: wire.DownTopic(d.enrolment), Payload: d.payload}); err != nil {
+		b.dropped.Add(1)
 	}
 }
 

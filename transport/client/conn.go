@@ -121,6 +121,17 @@ func (c *Conn) Send(payload []byte) error {
 	return err
 }
 
+// Together runs send, whose messages share writes and reach the kernel by the
+// time that it returns. One goroutine at a time may call it.
+func (c *Conn) Together(send func()) {
+	c.socket.gather(true)
+	send()
+	c.socket.gather(false)
+	if err := c.socket.writeError(); err != nil {
+		c.end(err)
+	}
+}
+
 // Done is closed when the connection has ended. A last call of receive may
 // still be running then.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }

@@ -105,14 +105,25 @@ type socket struct {
 	*tls.Conn
 	writing sync.Mutex
 	packet  *[]byte
-	failure atomic.Pointer[error] // Of the first write that failed.
+	// gathering keeps packets for one write, until they fill a TLS record.
+	gathering bool
+	failure   atomic.Pointer[error] // Of the first write that failed.
 }
 
 var packetBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *socket) Lock() {
 	s.writing.Lock()
-	s.packet = packetBuffers.Get().(*[]byte)
+	if s.packet == nil {
+		s.packet = packetBuffers.Get().(*[]byte)
+	}
+}
+
+// gather begins or ends a run of packets that share writes.
+func (s *socket) gather(on bool) {
+	s.Lock()
+	defer s.Unlock()
+	s.gathering = on
 }
 
 func (s *socket) Write(piece []byte) (int, error) {
@@ -124,7 +135,13 @@ func (s *socket) Write(piece []byte) (int, error) {
 // reported by writeError.
 func (s *socket) Unlock() {
 	defer s.writing.Unlock()
-	err := s.SetWriteDeadline(time.Now().Add(keepalive))
+	if s.gathering && len(*s.packet) < RecordBytes {
+		return
+	}
+	var err error
+	if len(*s.packet) > 0 {
+		err = s.SetWriteDeadline(time.Now().Add(keepalive))
+	}
 	for record := range slices.Chunk(*s.packet, RecordBytes) {
 		if err == nil {
 			_, err = s.Conn.Write(record)
