@@ -16,20 +16,19 @@ import (
 	"wardn/persistence/baseline"
 )
 
-// Mosquitto's defaults drop most of a burst after acknowledging it.
+// Mosquitto's defaults drop most of a burst.
 const mosquittoConfig = `listener %s %s
 allow_anonymous true
 user root
 persistence false
-max_inflight_messages 20000
 max_queued_messages 100000000
 log_type error
 log_type warning
 log_type subscribe
 `
 
-// Telegraf takes the fastest of its JSON parsers, and no tags, which it would
-// sort and hash. It reads one message while it writes another.
+// Telegraf takes its own line protocol, which it parses fastest, and no tags,
+// which it would sort.
 const telegrafConfig = `[agent]
 omit_hostname = true
 flush_interval = "100ms"
@@ -41,13 +40,9 @@ skip_processors_after_aggregators = true
 servers = ["tcp://%s"]
 topics = [%q]
 topic_tag = ""
-qos = %d
+qos = 0
 max_undelivered_messages = %d
-name_override = %q
-data_format = "json"
-json_string_fields = ["*"]
-json_time_key = "at"
-json_time_format = "unix_us"
+data_format = "influx"
 
 [[outputs.postgresql]]
 connection = %q
@@ -69,16 +64,16 @@ func knob(name string, v int) int {
 }
 
 // collector is ingest's peer: Mosquitto, and Telegraf writing what it delivers
-// to a table like activity, in wardn's own database. It has no TLS, and no
-// guard against storing an event twice.
+// to a table like activity, in wardn's own database. It runs in its fastest
+// mode, with no TLS and no acknowledgements, so a crash would lose events.
 type collector struct {
 	db         *baseline.Copier
 	perMessage int
 	// programs are Mosquitto and Telegraf.
-	programs   []*rig.Peer
-	publishers []*publisher
-	meter      measure.Meter
-	published  int64
+	programs  []*rig.Peer
+	cabinets  []*peerCabinet
+	meter     measure.Meter
+	published int64
 }
 
 func (c *collector) String() string { return fmt.Sprintf("%s and %s", c.programs[0], c.programs[1]) }
@@ -87,7 +82,7 @@ func (c *collector) String() string { return fmt.Sprintf("%s and %s", c.programs
 func (c *collector) start(ctx context.Context, i *ingestRun) error {
 	i.Say("Starting Mosquitto and Telegraf")
 	address, err := rig.FreeAddress()
-	if err = errors.Join(err, c.db.AddPeerTable(ctx)); err != nil {
+	if err = errors.Join(err, c.db.AddPeerTable(ctx, i.PeerTextIDs)); err != nil {
 		return err
 	}
 	host, port, _ := net.SplitHostPort(address)
@@ -103,7 +98,7 @@ func (c *collector) start(ctx context.Context, i *ingestRun) error {
 		{
 			Name: "Telegraf", Program: i.Telegraf, VersionArgs: []string{"--version"}, Args: []string{"--config", "telegraf.conf"}, Env: []string{fmt.Sprint("GOGC=", knob("K_GC", 800))},
 			Files: map[string]string{"telegraf.conf": fmt.Sprintf(telegrafConfig,
-				batch, 2*undelivered*c.perMessage, address, peerTopics, knob("K_QOS", 1), undelivered, baseline.PeerTable, database)},
+				batch, 2*undelivered*c.perMessage, address, peerTopics, undelivered, database)},
 		},
 	} {
 		program, err := rig.StartPeer(ctx, setup)
@@ -116,17 +111,17 @@ func (c *collector) start(ctx context.Context, i *ingestRun) error {
 		return err
 	}
 	for _, s := range i.traffic.streams {
-		p, err := dialPublisher(ctx, address, s)
+		p, err := dialPeerCabinet(ctx, address, s)
 		if err != nil {
 			return fmt.Errorf("connect to Mosquitto: %w", err)
 		}
-		c.publishers = append(c.publishers, p)
+		c.cabinets = append(c.cabinets, p)
 	}
 	return nil
 }
 
 func (c *collector) close() (err error) {
-	for _, p := range c.publishers {
+	for _, p := range c.cabinets {
 		p.conn.Close()
 	}
 	for _, program := range c.programs {
@@ -138,7 +133,7 @@ func (c *collector) close() (err error) {
 // round publishes the events after some marks, and returns the rate at which they were committed.
 func (c *collector) round(ctx context.Context, marks []int, metered bool) (rate float64, err error) {
 	events, meter := 0, new(measure.Meter)
-	for i, p := range c.publishers {
+	for i, p := range c.cabinets {
 		events += p.prepare(marks[i], c.perMessage)
 	}
 	if c.published += int64(events); metered {
@@ -147,7 +142,7 @@ func (c *collector) round(ctx context.Context, marks []int, metered bool) (rate 
 	err = meter.During(func() error {
 		began := time.Now()
 		group, ctx := errgroup.WithContext(ctx)
-		for _, p := range c.publishers {
+		for _, p := range c.cabinets {
 			group.Go(func() error { return p.publish(ctx) })
 		}
 		group.Go(func() error { return c.awaitCommit(ctx) })

@@ -35,6 +35,7 @@ type Ingest struct {
 	Telegraf  string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_TELEGRAF" help:"With --mosquitto, run Telegraf beside wardn as its peer."`
 	Mosquitto string `type:"path" placeholder:"PATH" env:"WARDN_BENCH_MOSQUITTO" help:"The Mosquitto program, for the peer and for --external-broker."`
 
+	PeerTextIDs    bool   `name:"peer-text-ids" help:"Let the peer store ids as text, which Telegraf encodes faster than uuid."`
 	ExternalBroker string `type:"existingdir" placeholder:"DIR" help:"Run wardn behind Mosquitto, with the configuration in this folder (deploy/mosquitto)."`
 	Load           `embed:""`
 }

@@ -14,14 +14,23 @@ const (
 	PeerApplication = "peer"
 )
 
+// PeerIDs are the columns of [PeerTable] in which events have ids.
+var PeerIDs = [...]string{"id", "tenant_id", "zone_id", "cabinet_id", "door_id", "reader_id", "right_id", "user_id", "credential_key"}
+
 // AddPeerTable makes a table with the columns and indexes of activity, which
 // fills in what an event does not carry.
-func (c *Copier) AddPeerTable(ctx context.Context) error {
-	_, err := c.conn.Exec(ctx, `
-		CREATE TABLE `+PeerTable+` (LIKE activity INCLUDING ALL);
+func (c *Copier) AddPeerTable(ctx context.Context, textIDs bool) error {
+	sql := `
+		CREATE TABLE ` + PeerTable + ` (LIKE activity INCLUDING ALL);
 		CREATE SEQUENCE peer_position;
-		ALTER TABLE `+PeerTable+` ALTER position SET DEFAULT nextval('peer_position'), ALTER received_at SET DEFAULT now(),
-			ALTER reason DROP NOT NULL, ALTER credential_type DROP NOT NULL, ALTER credential_value DROP NOT NULL`)
+		ALTER TABLE ` + PeerTable + ` ALTER position SET DEFAULT nextval('peer_position'), ALTER received_at SET DEFAULT now(),
+			ALTER reason DROP NOT NULL, ALTER credential_type DROP NOT NULL, ALTER credential_value DROP NOT NULL`
+	if textIDs {
+		for _, column := range PeerIDs {
+			sql += ", ALTER " + column + ` TYPE text COLLATE "C"`
+		}
+	}
+	_, err := c.conn.Exec(ctx, sql)
 	return err
 }
 
@@ -40,7 +49,7 @@ func (c *Copier) PeerOwes(ctx context.Context, rows int64) (owed int64, err erro
 func (c *Copier) Each(ctx context.Context, table string, visit func(*Activity)) error {
 	var a Activity
 	rows, _ := c.conn.Query(ctx, `
-		SELECT id, tenant_id, door_id, coalesce(user_id, '00000000-0000-0000-0000-000000000000'), kind, coalesce(reason, ''), occurred_at
+		SELECT id::uuid, tenant_id::uuid, door_id::uuid, coalesce(user_id::uuid, '00000000-0000-0000-0000-000000000000'), kind, coalesce(reason, ''), occurred_at
 		FROM `+pgx.Identifier{table}.Sanitize()+` WHERE position > 0`) // ForEachRow returns the error.
 	targets := []any{(*[16]byte)(&a.ID), (*[16]byte)(&a.Tenant), (*[16]byte)(&a.Door), (*[16]byte)(&a.User), (*string)(&a.Kind), (*string)(&a.Reason), &a.OccurredAt}
 	if _, err := pgx.ForEachRow(rows, targets, func() error { visit(&a); return nil }); err != nil {
