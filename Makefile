@@ -8,19 +8,25 @@ export RAPID_SEED ?= 1
 # The linter's cache holds absolute paths, so one that is shared between checkouts reports another's files.
 export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# Without a tag it is the commit's time and hash, which packages can put in order.
+VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || \
+	TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0-%cd-%h 2>/dev/null || echo dev)
 PROTOS := transport/wire/wire.proto actors/mail/mail.proto
 
-.PHONY: build run test lint bench api generate postgres
+.PHONY: build dist run test lint bench api generate postgres
 
 build:
 	go build -ldflags "-X wardn/cmd/internal/cli.stamp=$(VERSION)" -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
+
+dist:
+	@.ci/install goreleaser
+	env VERSION=$(VERSION:v%=%) goreleaser release --config deploy/goreleaser.yaml --snapshot --clean --parallelism 1
 
 run: postgres build
 	bin/wardn demo --data .data/demo
 
 test:
-	@.ci/install postgres mosquitto etcd seaweedfs curl jq
+	@.ci/install postgres mosquitto etcd seaweedfs curl jq node promtool
 	go test -race -parallel 4 -timeout 14m ./...
 
 lint:

@@ -27,6 +27,10 @@ func newMeters(s *System) *meters {
 	}
 	m.crashes = with.NewCounterVec(prometheus.CounterOpts{Name: "wardn_actor_crashes_total", Help: "Panics, each followed by a restart."}, []string{"actor"})
 	m.refused = with.NewCounterVec(prometheus.CounterOpts{Name: "wardn_refused_total", Help: "What was not admitted to a mailbox, or was malformed."}, []string{"what"})
+	// Prometheus misses the first increase of a series that has not been seen at 0.
+	for _, what := range []string{"change", "events", "frame", "malformed", "subscriber"} {
+		m.refused.WithLabelValues(what)
+	}
 	m.snapshots = with.NewCounter(prometheus.CounterOpts{Name: "wardn_snapshots_total", Help: "Transfers of a zone's whole state to a cabinet."})
 	m.changeBatch = histogram("wardn_change_batch_size", "Changes that shared a commit.", 1, 2, 11)
 	m.eventBatch = histogram("wardn_event_batch_size", "Events that shared a commit. The sum counts all that were stored.", 1, 4, 8)

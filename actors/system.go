@@ -150,6 +150,7 @@ func (s *System) spawn(kind string, produce actor.Producer) *actor.PID {
 }
 
 func (s *System) props(kind string, produce actor.Producer) *actor.Props {
+	s.meters.crashes.WithLabelValues(kind) // The series starts at 0, so that a first crash shows as an increase.
 	return actor.PropsFromProducer(func() actor.Actor { return &supervised{s, kind, produce()} })
 }
 

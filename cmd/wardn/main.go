@@ -14,6 +14,7 @@ import (
 	_ "time/tzdata" // A small server may have no zone files.
 
 	"github.com/alecthomas/kong"
+	"github.com/coreos/go-systemd/v22/daemon"
 
 	"wardn/actors/control/callers"
 	"wardn/cmd/internal/cli"
@@ -106,6 +107,9 @@ func (c *serveCommand) Run(ctx context.Context) (err error) {
 		fmt.Printf("Create the first administrator, within a day, at %s/setup#token=%s\n", cmp.Or(c.PublicURL, s.URL), token)
 	}
 	fmt.Println("wardn is listening on", s.URL)
+	if _, err := daemon.SdNotify(true, daemon.SdNotifyReady); err != nil {
+		return fmt.Errorf("tell systemd: %w", err)
+	}
 	return wait(ctx, s)
 }
 

@@ -90,7 +90,7 @@ func diagnose(t *testing.T, s server.Settings, failures ...string) map[string]se
 			t.Errorf("want failures of %v, and found %+v", failures, f)
 		}
 	})
-	if err != nil || len(findings) != 10 {
+	if err != nil || len(findings) != 11 {
 		t.Errorf("%d findings: %v", len(findings), err)
 	}
 	return findings
@@ -107,8 +107,9 @@ func TestTheDoctorNamesEachFault(t *testing.T) {
 	// wardn's own HTTP port stands for a service that is not what it should be.
 	wrong := running
 	wrong.MQTTURL, wrong.S3Endpoint, wrong.OIDCIssuer, wrong.PublicURL = "mqtts://"+running.Listen, w.demo.URL, w.demo.URL, running.OIDCIssuer
+	wrong.Cluster.Etcd = []string{w.demo.URL}
 	issue(t, &wrong, -time.Hour)
-	diagnose(t, wrong, "broker", "storage", "issuer", "certificate", "address")
+	diagnose(t, wrong, "broker", "storage", "issuer", "certificate", "address", "etcd")
 
 	// Another folder finds the ports taken, and the database's keys missing.
 	elsewhere := running

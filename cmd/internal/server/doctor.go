@@ -21,6 +21,8 @@ import (
 	"syscall"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
 	"wardn/actors/control"
@@ -82,7 +84,7 @@ func Diagnose(ctx context.Context, settings *Settings, log *slog.Logger, report 
 	}{
 		{"folder", d.checkFolder}, {"database", d.checkDatabase}, {"keys", d.checkKeys}, {"broker", d.checkBroker},
 		{"storage", d.checkStorage}, {"issuer", d.checkIssuer}, {"certificate", d.checkCertificate}, {"address", d.checkAddress},
-		{"clock", d.checkClock}, {"disk", d.checkDisk},
+		{"etcd", d.checkEtcd}, {"clock", d.checkClock}, {"disk", d.checkDisk},
 	} {
 		bounded, cancel := context.WithTimeout(ctx, checkPatience)
 		finding := check.run(bounded)
@@ -318,6 +320,32 @@ func (d *doctor) checkAddress(ctx context.Context) Finding {
 		return checkDates(response.TLS.PeerCertificates[0], address+" is ready, and its certificate")
 	}
 	return well("%s is ready", address)
+}
+
+func (d *doctor) checkEtcd(ctx context.Context) Finding {
+	const advice = "Check that etcd is up with a quorum, and CLUSTER_ETCD and its certificates."
+	if len(d.settings.Cluster.Etcd) == 0 {
+		return well("none is set, so this is the only node")
+	}
+	if d.keys == nil {
+		return fault("it is not tried without the keys", "Unless this is the first node, copy the keys folder from another.").minor()
+	}
+	d.Env.Master, d.Env.Authority = d.keys.master, d.keys.authority
+	config, err := d.membership()
+	if err != nil {
+		return fault(err, advice)
+	}
+	etcd, err := clientv3.New(clientv3.Config{Endpoints: config.Etcd, TLS: config.EtcdTLS, Logger: zap.NewNop()})
+	if err != nil {
+		return fault(err, advice)
+	}
+	defer etcd.Close()
+	ctx, cancel := context.WithTimeout(ctx, dialPatience)
+	defer cancel()
+	if _, err := etcd.Get(ctx, config.Name); err != nil {
+		return fault(fmt.Sprint("a read was not answered: ", err), advice)
+	}
+	return well("it answers, with a quorum")
 }
 
 func (d *doctor) checkClock(context.Context) Finding {
