@@ -43,6 +43,8 @@ type cabinet struct {
 	count, session uint64
 	telemetry      *access.Telemetry
 	badFrameAt     time.Time
+	// volunteered is up to when the allowance has been spent.
+	volunteered time.Time
 
 	sync     syncState
 	window   eventWindow
@@ -228,6 +230,9 @@ func (c *cabinet) heartbeat(beat *wire.Heartbeat, through *actor.PID, now time.T
 		return
 	}
 	arrived := !c.online || boot != c.boot || beat.GetSession() != c.session
+	if arrived && !c.mayVolunteer(now) {
+		return
+	}
 	c.boot, c.count, c.session, c.seenAt = boot, beat.GetCount(), beat.GetSession(), now
 	// Only the latest heartbeat says where the cabinet is: its old connection can still be heard from.
 	if c.gateway = through; !c.online {

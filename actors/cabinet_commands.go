@@ -73,7 +73,7 @@ func (c *cabinet) result(result *wire.CommandResult, now time.Time) {
 	id := wire.ID(result.GetId())
 	cmd := c.commands[id]
 	switch refusal, detail := clean(result.GetRefusal(), 64), clean(result.GetDetail(), maxText); {
-	case cmd == nil && refusal == wire.RefusedRolledBack:
+	case cmd == nil && refusal == wire.RefusedRolledBack && c.mayVolunteer(now):
 		// The update may have been asked of a server that has since restarted.
 		c.advance(id, access.OperationFailed, refusal, detail)
 	case cmd == nil:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -37,14 +38,21 @@ var indexedPlans = map[string]string{
 	"enable_hashjoin": "off", "enable_mergejoin": "off", "max_parallel_workers_per_gather": "0",
 }
 
+// abandonedLocks has PostgreSQL end the transaction of a node that has frozen, or
+// lost its power or its network. Its locks would stop the other nodes for hours.
+var abandonedLocks = map[string]string{
+	"idle_in_transaction_session_timeout": "20s",
+	"tcp_keepalives_idle":                 "3", "tcp_keepalives_interval": "1", "tcp_user_timeout": "8s",
+}
+
 // Open connects to a database that [Migrate] has prepared. The URL's user is
 // the application's role, or a member of it.
 func Open(ctx context.Context, url string) (*DB, error) {
 	var db DB
 	var errs [3]error
 	db.reads, errs[0] = connect(ctx, url, 12, indexedPlans)
-	db.writes, errs[1] = connect(ctx, url, 12, indexedPlans)
-	db.jobs, errs[2] = connect(ctx, url, 4, nil)
+	db.writes, errs[1] = connect(ctx, url, 12, indexedPlans, abandonedLocks)
+	db.jobs, errs[2] = connect(ctx, url, 4)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -55,7 +63,7 @@ func Open(ctx context.Context, url string) (*DB, error) {
 	return &db, nil
 }
 
-func connect(ctx context.Context, url string, size int32, settings map[string]string) (*pgxpool.Pool, error) {
+func connect(ctx context.Context, url string, size int32, settings ...map[string]string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, err
@@ -65,8 +73,8 @@ func connect(ctx context.Context, url string, size int32, settings map[string]st
 	config.ConnConfig.Tracer = tracer{}
 	params := config.ConnConfig.RuntimeParams
 	params["role"], params["application_name"], params["jit"], params["synchronous_commit"] = appRole, "wardn", "off", "on"
-	for name, value := range settings {
-		params[name] = value
+	for _, some := range settings {
+		maps.Copy(params, some)
 	}
 	return pgxpool.NewWithConfig(ctx, config)
 }

@@ -40,7 +40,7 @@ type options struct {
 	Routes    routes.Scenario `cmd:"" help:"Every route, on a small estate and on one with 100 times the rows, and a good key during a flood." example:"routes --scale 0.1 --duration 30s"`
 	Features  bench.Features  `cmd:"" help:"Import, export, reports, search, erasure and the other features, at the usual size and at ten times it."`
 	Decide    bench.Decide    `cmd:"" help:"One cabinet's decisions, memory and start, with a very large zone." example:"decide --credentials 100000"`
-	Faults    faults.Scenario `cmd:"" help:"Mixed load while processes are killed and links are cut, checked against its own record."`
+	Faults    faults.Scenario `cmd:"" help:"Mixed load while processes are killed and links are cut, checked against its own record." example:"faults --seed 1 --seeds 5 --nodes 3"`
 
 	Plot       plotCommand `cmd:"" help:"Print an SVG of wardn beside its peers and baselines, from the --json lines of some runs." example:"plot figures.jsonl > figures.svg"`
 	Completion completion  `cmd:"" help:"Print what makes your shell (bash, zsh or fish) complete commands and flags." example:"completion >> ~/.bashrc"`

@@ -13,7 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"wardn/access"
 	"wardn/cmd/internal/demo"
+	"wardn/transport/wire"
 )
 
 // flood is requests that are sent without waiting for answers.
@@ -181,5 +183,51 @@ func TestSlowClientsHoldOnlyTheirOwnShare(t *testing.T) {
 		if status := statusOn(t, conn); status != 408 {
 			t.Fatalf("a request that never ended got %d", status)
 		}
+	}
+}
+func TestACabinetThatFloodsHarmsNoOther(t *testing.T) {
+	w := newWorld(t)
+	b := w.newBoard(lisbon)
+	held := b.catchUp()
+	const rounds = 400
+	snapshots := w.metric("wardn_snapshots_total")
+	began := time.Now()
+	var sender sync.WaitGroup
+	sender.Go(func() {
+		// Each of these makes work for the database, or for every subscriber.
+		for i := range uint64(rounds) {
+			stray := access.NewID()
+			for _, up := range []*wire.Up{
+				{Body: &wire.Up_Heartbeat{Heartbeat: &wire.Heartbeat{Boot: stray[:], Count: 1, Session: i, Status: &wire.Status{StartedBy: stray[:]}}}},
+				{Body: &wire.Up_Result{Result: &wire.CommandResult{Id: stray[:], Refusal: wire.RefusedRolledBack}}},
+				{Body: &wire.Up_Events{Events: &wire.EventBatch{Stream: b.boot[:], First: i + 1, Oldest: 1, Events: [][]byte{b.event()}}}},
+				{Body: &wire.Up_Debug{Debug: &wire.DebugLine{Text: strings.Repeat("x", 2000)}}},
+			} {
+				if err := b.conn.Send(wire.Encode(up)); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+			time.Sleep(time.Millisecond) // At this pace the mailbox lets most of it in.
+		}
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() {
+		for ctx.Err() == nil {
+			select {
+			case <-b.received:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	w.servesNorthwind("during")
+	sender.Wait()
+	w.await("the cabinet is heard again once it behaves", func() bool {
+		b.beat(held)
+		return w.operator.get("/devices/"+b.cabinet).at("inSync") == true && w.operator.get("/devices/"+b.cabinet+"/telemetry").at("firmwareVersion") == "0.9.0"
+	})
+	if made := w.metric("wardn_snapshots_total") - snapshots; made > 25+time.Since(began).Seconds() || w.metric(`wardn_refused_total{what="unasked"}`) == 0 {
+		t.Errorf("the flood was not held back, and made %v snapshots", made)
 	}
 }
