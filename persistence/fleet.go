@@ -20,6 +20,9 @@ var isOnline = "(s.online AND s.last_seen_at > now() - interval '" + strconv.Ito
 const (
 	fleetTables = "(SELECT cabinet_id AS id, * FROM cabinet_states) s LEFT JOIN (SELECT id AS named, name, description, created_at FROM cabinets) c ON named = id"
 	fleetHeads  = " LEFT JOIN zone_heads h USING (zone_id)"
+	// fleetByZone finds each head once, and has no order.
+	fleetByZone = `(SELECT tenant_id, h.* FROM zones JOIN zone_heads h ON zone_id = id) h, LATERAL (
+		SELECT deleted_at, last_seen_at, epoch, number, digest, held_in, firmware_version FROM cabinet_states WHERE zone_id = h.zone_id OFFSET 0) s`
 )
 
 // FleetState is a state that cabinets can be selected by.
@@ -42,6 +45,7 @@ func InState(state FleetState) Filter {
 		case StateOffline:
 			s.check("NOT " + isOnline)
 		case StateOutOfSync:
+			s.comparesHeads = true
 			s.check("s.last_seen_at IS NOT NULL AND " + confirmedBy + " <> h.number")
 		case StateNeverSeen:
 			s.and("s.firmware_version = '' AND s.last_seen_at IS NULL")
@@ -114,7 +118,11 @@ func DoorStates(ctx context.Context, src Source, scope access.Scope, cabinets []
 
 // CountFleet counts the rows that [Fleet] has in all its pages.
 func CountFleet(ctx context.Context, src Source, scope access.Scope, filters ...Filter) (int, error) {
-	return Cabinets.selection(scope, filters).count(ctx, src, fleetTables+fleetHeads, 0)
+	s := Cabinets.selection(scope, filters)
+	if s.comparesHeads {
+		return s.count(ctx, src, fleetByZone, 0)
+	}
+	return s.count(ctx, src, fleetTables, 0)
 }
 
 // ResetCabinetState queues the state of a cabinet that has no board yet, or has just been deleted.

@@ -21,6 +21,8 @@ type selection struct {
 	args             []any
 	// driver is the column whose index has been chosen.
 	driver string
+	// comparesHeads is set by a filter that looks at the head of each row's zone.
+	comparesHeads bool
 }
 
 // bind replaces each ? in sql with a parameter.

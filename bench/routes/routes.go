@@ -39,7 +39,7 @@ type Scenario struct {
 	rig.Program `embed:""`
 
 	Scale     float64        `default:"1" help:"Size of both estates: at 1 the large one has 5 million events and 1 million rights."`
-	History   float64        `default:"1" help:"Fill only this share of the events, rights and audit entries, which take most of the time."`
+	History   float64        `default:"1" help:"Fill only this share of all but the fleet and its alerts, which saves most of the time."`
 	Only      *regexp.Regexp `placeholder:"REGEXP" help:"Time only the routes that match, such as 'GET /alerts$'. The flood is named flood."`
 	Duration  time.Duration  `default:"3m" help:"About how long to measure for, without filling the estates."`
 	FloodRate float64        `default:"2000" help:"Wrong keys and passwords a second, during the flood."`
@@ -96,8 +96,8 @@ func (s *Scenario) compare(ctx context.Context, progress *measure.Progress, repo
 	}
 	until := time.Now()
 	for i, scale := range []float64{s.Scale, s.Scale * growth} {
-		size, history := baseline.SizeOf(scale), baseline.SizeOf(scale*s.History)
-		size.Events, size.Rights, size.Audit = history.Events, history.Rights, history.Audit
+		size, fleet := baseline.SizeOf(scale*s.History), baseline.SizeOf(scale)
+		size.Tenants, size.Zones, size.Cabinets, size.Alerts = fleet.Tenants, fleet.Zones, fleet.Cabinets, fleet.Alerts
 		if err := sites[i].fill(ctx, size, until, estateNames[i], progress); err != nil {
 			return err
 		}
