@@ -28,6 +28,9 @@ func TestACellStaysText(t *testing.T) {
 		if text := rapid.StringMatching(`['=0-9a ]{0,4}`).Draw(t, "text"); strings.TrimPrefix(asText(text), "'") != text {
 			t.Fatalf("%q does not come back", text)
 		}
+		if text := rapid.StringMatching(`[-+=@'\s019eEa]{0,5}`).Draw(t, "cell"); (asText(text) != text) != reinterpreted.MatchString(text) {
+			t.Fatalf("%q is written as %q", text, asText(text))
+		}
 	})
 }
 
