@@ -18,7 +18,7 @@ import (
 func (s *Server) routes() []*route {
 	table := slices.Concat(
 		signInRoutes(s), accountRoutes(), tenantRoutes(), zoneRoutes(), doorRoutes(), deviceRoutes(), actionRoutes(),
-		installRoutes(), rolloutRoutes(), userRoutes(), rightRoutes(), ruleRoutes(), activityRoutes(), webhookRoutes(), dataFileRoutes(), serviceRoutes())
+		installRoutes(), rolloutRoutes(), userRoutes(), searchRoutes(), rightRoutes(), ruleRoutes(), activityRoutes(), webhookRoutes(), dataFileRoutes(), serviceRoutes())
 	if s.Simulator != nil {
 		table = append(table, simulatorRoutes()...)
 	}
@@ -28,6 +28,7 @@ func (s *Server) routes() []*route {
 func signInRoutes(s *Server) []*route {
 	own := func(r *route, b budget) *route { return r.only(localAccounts).needs(access.MayAnything).within(b) }
 	return group("Signing in",
+		read("/auth/options getSignInOptions", "Say how people sign in", getSignInOptions).only(anyone),
 		change("POST /auth/login login", "Sign in for a token", 200, login, showLogin).only(anyone).within(logins).answers(401).
 			about("The token lasts 30 days, and counts towards the account's 50."),
 		change("POST /auth/session openSession", "Sign in for a cookie session", 200, openSession, s.showSession).only(anyone).within(logins).answers(401, 403).

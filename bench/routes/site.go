@@ -105,6 +105,7 @@ func (s *site) filterValues() map[string]string {
 	values := map[string]string{
 		"tenantId": s.Tenant.String(), "zoneId": s.Zone.String(), "controllerId": s.Cabinet.String(), "doorId": s.Door.String(),
 		"userId": s.User.String(), "externalSiteId": s.SiteID, "externalSubjectId": s.SubjectID, "externalId": s.ExternalID,
+		"q": s.ExternalID, "ids": s.Door.String() + "," + s.User.String(),
 		"firmware": s.Firmware, "from": ago(baseline.History * 3 / 4), "to": ago(baseline.History / 4),
 	}
 	maps.Copy(values, fixedFilterValues)

@@ -37,7 +37,7 @@ func (r *reply) blames(fields ...string) *reply {
 
 var (
 	// openRoutes need no identity. Each is a probe, or checks a proof of its own.
-	openRoutes    = []string{"getHealth", "getReadiness", "login", "openSession", "setUp", "enrol", "renewCertificate", "downloadUpdate", "openTunnel"}
+	openRoutes    = []string{"getSignInOptions", "getHealth", "getReadiness", "login", "openSession", "setUp", "enrol", "renewCertificate", "downloadUpdate", "openTunnel"}
 	oneTimeFields = []string{"plainKey", "token", "csrfToken"}
 )
 
