@@ -1,37 +1,17 @@
 package oidc
 
 import (
-	"context"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"sync/atomic"
 	"testing"
 
-	"github.com/zitadel/oidc/v3/example/server/exampleop"
-	"github.com/zitadel/oidc/v3/example/server/storage"
-	"github.com/zitadel/oidc/v3/pkg/op"
 	"golang.org/x/oauth2"
 
 	"wardn/httpapi/oidc/oidctest"
+	"wardn/httpapi/oidc/providertest"
 )
-
-// realmStorage configures zitadel's provider as a realm is configured: access
-// tokens are JWTs, and carry the claims that are Keycloak's own.
-type realmStorage struct{ *storage.Storage }
-
-type jwtClient struct{ op.Client }
-
-func (jwtClient) AccessTokenType() op.AccessTokenType { return op.AccessTokenTypeJWT }
-
-func (s realmStorage) GetClientByClientID(ctx context.Context, id string) (op.Client, error) {
-	client, err := s.Storage.GetClientByClientID(ctx, id)
-	return jwtClient{client}, err
-}
-
-func (realmStorage) GetPrivateClaimsFromScopes(context.Context, string, string, []string) (map[string]any, error) {
-	return map[string]any{"typ": "Bearer", "realm_access": map[string]any{"roles": []string{adminRole}}}, nil
-}
 
 // signIn goes through the authorization code flow with PKCE, as a browser would.
 func signIn(t *testing.T, issuer string) (accessToken, idToken string) {
@@ -65,11 +45,7 @@ func TestIndependentProvider(t *testing.T) {
 		provider.Load().(http.Handler).ServeHTTP(w, r)
 	}))
 	defer server.Close()
-	startWithNewKey := func() {
-		clients := map[string]*storage.Client{oidctest.Client: storage.NativeClient(oidctest.Client, server.URL+"/callback")}
-		realm := realmStorage{storage.NewStorageWithClients(storage.NewUserStore(server.URL), clients)}
-		provider.Store(exampleop.SetupServer(server.URL, realm, nil, false))
-	}
+	startWithNewKey := func() { provider.Store(providertest.New(server.URL, server.URL+"/callback")) }
 
 	startWithNewKey()
 	first, idToken := signIn(t, server.URL)
