@@ -3,6 +3,8 @@ package access
 import (
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // EventType is what a webhook can be told of.
@@ -99,4 +101,13 @@ type WebhookMessage struct {
 	AttemptedAt *time.Time
 	Response    int
 	Failure     string
+}
+
+// Name is what the receiver knows the message by. Cabinets send again the
+// activity that a restore has lost, and its message then has the same name.
+func (m WebhookMessage) Name() ID {
+	if m.Type == EventActivity {
+		return uuid.NewSHA1(m.Webhook, m.Subject[:])
+	}
+	return m.ID
 }

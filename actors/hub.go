@@ -137,11 +137,13 @@ func (h *hub) enrol(sub *Subscriber, joins bool) {
 func (h *hub) spread(self *actor.PID, message any) {
 	switch msg := message.(type) {
 	case *activityStored:
-		if len(h.audiences) > 0 && msg.events[0].Position > h.at.Position+1 {
+		first := persistence.CursorOf(msg.events[0])
+		restored := first.Position <= h.at.Position && first.Arrival > h.at.Arrival
+		if restored || len(h.audiences) > 0 && first.Position > h.at.Position+1 {
 			h.fill(self)
 			return
 		}
-		h.publish(msg)
+		h.publish(&activityStored{msg.events, persistence.CursorOf(msg.events[len(msg.events)-1])})
 	case *mail.ActivityStored:
 		h.fill(self)
 	case *mail.FleetChanged:
@@ -166,9 +168,11 @@ func (h *hub) publish(stored *activityStored) {
 	}
 	h.broadcast(len(events), func(i int) access.Place { return access.Place{Tenant: events[i].Tenant, Zone: events[i].Zone} },
 		func(buf []byte, i int) []byte {
-			return h.s.framer.Activity(buf, events[i], persistence.FeedCursor{Epoch: h.at.Epoch, Position: events[i].Position})
+			return h.s.framer.Activity(buf, events[i], persistence.CursorOf(events[i]))
 		})
-	h.at.Position = max(h.at.Position, stored.head.Position)
+	if stored.head.Position > h.at.Position {
+		h.at = stored.head
+	}
 }
 
 // broadcast encodes the messages that someone may see, and gives each subscriber
@@ -246,9 +250,7 @@ func (h *hub) filled(self *actor.PID, msg filled) {
 		h.closeAll()
 		h.at = msg.head
 	case errors.Is(msg.err, errUnwatched) && len(h.audiences) == 0:
-		if msg.head.Epoch != h.at.Epoch || msg.head.Position > h.at.Position {
-			h.at = msg.head
-		}
+		h.at = msg.head
 	case errors.Is(msg.err, errUnwatched):
 		h.fill(self)
 	case msg.err == nil:

@@ -82,7 +82,7 @@ func listActivity(r *request, q *activityQuery) (pageView[activityView], error) 
 const feedList = "feed"
 
 func (c cursors) sealFeed(at persistence.FeedCursor) string {
-	return c.seal(feedList, pack(at.Epoch, at.Position))
+	return c.seal(feedList, pack(at.Arrival, at.Position))
 }
 
 type feedQuery struct {
@@ -101,7 +101,7 @@ func readFeed(r *request, q *feedQuery) (feedView, error) {
 		return feedView{}, err
 	}
 	var after persistence.FeedCursor
-	after.Epoch, after.Position = unpack(position)
+	after.Arrival, after.Position = unpack(position)
 	events, next, err := r.s.Env.DB.Feed(r.ctx, r.scope, after, r.s.pageSize(q.Limit))
 	return feedView{each(events, showActivity), r.s.cursors.sealFeed(next)}, err
 }

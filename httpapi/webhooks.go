@@ -98,7 +98,8 @@ type replayedView struct {
 func showReplayed(n int) replayedView { return replayedView{n} }
 
 type webhookDeliveryView struct {
-	ID             access.ID            `json:"id" doc:"The webhook-id header of every attempt."`
+	ID             access.ID            `json:"id"`
+	MessageID      access.ID            `json:"messageId" doc:"The webhook-id header of every attempt."`
 	WebhookID      access.ID            `json:"webhookId"`
 	Type           access.EventType     `json:"type" example:"activity"`
 	SubjectID      access.ID            `json:"subjectId" doc:"The activity, alert, right or operation that it tells of."`
@@ -116,7 +117,7 @@ func (v webhookDeliveryView) location() string {
 }
 
 func showWebhookDelivery(m access.WebhookMessage) webhookDeliveryView {
-	view := webhookDeliveryView{m.ID, m.Webhook, m.Type, m.Subject, m.OccurredAt, m.Status, m.Attempts, nil, m.AttemptedAt, orNull(m.Response), orNull(m.Failure)}
+	view := webhookDeliveryView{m.ID, m.Name(), m.Webhook, m.Type, m.Subject, m.OccurredAt, m.Status, m.Attempts, nil, m.AttemptedAt, orNull(m.Response), orNull(m.Failure)}
 	if m.Status == access.MessagePending {
 		view.NextAttemptAt = &m.DueAt
 	}

@@ -142,8 +142,15 @@ func (q activityQuery) mergeClasses(s *selection, limit int) string {
 
 // FeedCursor is a place in the order in which activity arrived.
 type FeedCursor struct {
-	// Epoch is 0 for the start of what is kept.
-	Epoch, Position int64
+	// Arrival is when the event at Position arrived, in microseconds. A restored
+	// database gives out the same positions again, at other times. It is 0 for
+	// the start of what is kept.
+	Arrival, Position int64
+}
+
+// CursorOf returns the place just after an event.
+func CursorOf(event *access.Activity) FeedCursor {
+	return FeedCursor{event.ReceivedAt.UnixMicro(), event.Position}
 }
 
 // FeedHead is the state of the feed.
@@ -157,7 +164,9 @@ type FeedHead struct {
 
 // FeedHead reads the state of the feed, at a cost that does not depend on its size.
 func (db *DB) FeedHead(ctx context.Context) (FeedHead, error) {
-	heads, err := collect(ctx, db, pgx.RowToStructByPos[FeedHead], "SELECT epoch, position, floor, stored FROM feed_head")
+	heads, err := collect(ctx, db, pgx.RowToStructByPos[FeedHead], `
+		SELECT (extract(epoch FROM coalesce((SELECT received_at FROM feed_spans WHERE last_position = position), received_at)) * 1000000)::int8,
+			position, floor, stored FROM feed_head`)
 	if err != nil {
 		return FeedHead{}, err
 	}
@@ -171,9 +180,9 @@ func (db *DB) Feed(ctx context.Context, scope access.Scope, after FeedCursor, li
 	if err != nil {
 		return nil, after, err
 	}
-	fromStart := after.Epoch == 0
+	fromStart := after.Arrival == 0
 	if fromStart {
-		after = FeedCursor{head.Epoch, head.Floor}
+		after.Position = head.Floor
 	}
 	events, err := db.feedBetween(ctx, scope, after.Position, head.Position, limit)
 	if err != nil {
@@ -185,14 +194,29 @@ func (db *DB) Feed(ctx context.Context, scope access.Scope, after FeedCursor, li
 	if err != nil {
 		return nil, after, err
 	}
-	if after.Epoch != now.Epoch || after.Position > now.Position || after.Position < now.Floor && !fromStart {
+	expired := !fromStart && (after.Position > now.Position || after.Position < now.Floor)
+	if !fromStart && !expired && after != now.FeedCursor {
+		if expired, err = db.contradicts(ctx, after); err != nil {
+			return nil, after, err
+		}
+	}
+	if expired {
 		return nil, after, access.NewFault(access.FaultGone, "cursor_expired",
 			"the cursor is from before a restore, or its events are past retention; read the feed again without one")
 	}
 	if len(events) == limit {
-		head.Position = events[limit-1].Position
+		head.FeedCursor = CursorOf(&events[limit-1])
 	}
 	return events, head.FeedCursor, nil
+}
+
+// contradicts reports whether the feed passed a cursor's position at another
+// time than the cursor says. The position's own span may have gone with its tenant.
+func (db *DB) contradicts(ctx context.Context, at FeedCursor) (bool, error) {
+	return single[bool](ctx, db, `SELECT (
+		(SELECT received_at > $2 FROM feed_spans WHERE last_position < $1 ORDER BY last_position DESC LIMIT 1) OR
+		(SELECT received_at <> $2 AND last_position - cardinality(classes) < $1 FROM feed_spans WHERE last_position >= $1 ORDER BY last_position LIMIT 1)
+		) IS TRUE`, at.Position, time.UnixMicro(at.Arrival))
 }
 
 func (db *DB) feedBetween(ctx context.Context, scope access.Scope, after, upTo int64, limit int) ([]access.Activity, error) {

@@ -47,8 +47,8 @@ var ErrOvertaken = errors.New("the feed was changed by another than the intake t
 // takes the lock must also update its row.
 func (tx *Tx) BeginIntake(ctx context.Context, in, follows *Intake) error {
 	if follows == nil {
-		tx.expect("SELECT epoch, position, greatest(received_at, clock_timestamp()), pg_current_xact_id()::xid FROM feed_head FOR UPDATE",
-			nil, []any{&in.Head.Epoch, &in.Head.Position, &in.receivedAt, &in.transaction}, func() {})
+		tx.expect("SELECT position, greatest(received_at, clock_timestamp()), pg_current_xact_id()::xid FROM feed_head FOR UPDATE",
+			nil, []any{&in.Head.Position, &in.receivedAt, &in.transaction}, func() {})
 	} else {
 		in.Head, in.after = follows.Head, follows.transaction
 		tx.expect("SELECT greatest($1, clock_timestamp()), pg_current_xact_id()::xid", []any{follows.receivedAt}, []any{&in.receivedAt, &in.transaction}, func() {})

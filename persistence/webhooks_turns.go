@@ -142,11 +142,14 @@ func (db *DB) collectActivity(ctx context.Context, w access.Webhook, limit int, 
 	if err != nil {
 		return err
 	}
-	events, next, err := db.Feed(ctx, w.Scope(), FeedCursor{head.Epoch, max(n.position, head.Floor)}, limit)
+	// The position is stored beside the feed, so a restore puts both back.
+	events, err := db.feedBetween(ctx, w.Scope(), max(n.position, head.Floor), head.Position, limit)
 	for _, a := range events {
 		n.add(access.WebhookMessage{Webhook: w.ID, Tenant: a.Tenant, Type: access.EventActivity, Subject: a.ID, Position: a.Position, OccurredAt: a.OccurredAt})
 	}
-	n.position = next.Position
+	if n.position = head.Position; len(events) == limit {
+		n.position = events[limit-1].Position
+	}
 	return err
 }
 

@@ -150,7 +150,7 @@ FROM (
 INSERT INTO feed_spans (last_position, received_at, tenant_id, classes, instants)
 SELECT max(position), received_at, tenant_id, array_agg(class ORDER BY position), array_agg(occurred_at ORDER BY position)
 FROM activity GROUP BY received_at, tenant_id ORDER BY 1;
-UPDATE feed_head SET epoch = 1, position = 1000000000, floor = 1000000000 - {{.Events}}, stored = {{.Events}}, received_at = pg_temp.at(1, 1);
+UPDATE feed_head SET position = 1000000000, floor = 1000000000 - {{.Events}}, stored = {{.Events}}, received_at = pg_temp.at(1, 1);
 CREATE TEMPORARY TABLE sample AS SELECT pg_temp.tenant(0), pg_temp.zone(0), pg_temp.cabinet(0), pg_temp.door(0), pg_temp.person(0),
     coalesce((SELECT user_id FROM activity WHERE tenant_id = pg_temp.tenant(0) AND user_id <> pg_temp.person(0) LIMIT 1), pg_temp.person(0)) AS ordinary,
     'site-0' AS site, 'subject-0' AS subject, 'booking-0' AS booking, '1.0.0' AS firmware;

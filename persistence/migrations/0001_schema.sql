@@ -521,13 +521,12 @@ CREATE INDEX ON occupants (zone_id, inside, id);
 -- Positions are handed out under this row's lock, so they commit in order.
 CREATE TABLE feed_head (
     only_row    bool PRIMARY KEY DEFAULT true CHECK (only_row),
-    epoch       int8 NOT NULL,
     position    int8 NOT NULL DEFAULT 0,
     floor       int8 NOT NULL DEFAULT 0,
     stored      int8 NOT NULL DEFAULT 0,
-    received_at timestamptz NOT NULL DEFAULT '1970-01-01T00:00:00Z'
+    received_at timestamptz NOT NULL DEFAULT '2000-01-01T00:00:00Z'
 ) WITH (fillfactor = 10);
-INSERT INTO feed_head (epoch) VALUES (floor(random() * 4e18));
+INSERT INTO feed_head DEFAULT VALUES;
 
 -- A span is a run of one tenant's events from one commit, with what finds each
 -- of them in the first index above. It replaces two more indexes on activity.

@@ -145,7 +145,7 @@ func (t *turn) send(ctx context.Context, r round) error {
 			continue
 		}
 		attempts.Go(func() {
-			outcome := t.sender.Send(ctx, w.URL, m.ID.String(), r.bodies[i], secrets...)
+			outcome := t.sender.Send(ctx, w.URL, m.Name().String(), r.bodies[i], secrets...)
 			if outcome.Status == 0 && ctx.Err() != nil {
 				return // That the server stops is not the receiver's failure.
 			}

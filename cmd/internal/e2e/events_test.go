@@ -162,9 +162,6 @@ func TestRetentionDropsWholeMonths(t *testing.T) {
 		t.Errorf("a right that ended long ago is still at the door: %s", reason)
 	}
 	w.acme.get("/access-rights/"+ended).is(200).has("status", "active")
-
-	w.exec("UPDATE feed_head SET epoch = epoch + 1") // As a restore does.
-	w.acme.get("/activity-logs/feed?cursor="+afterOld).fails(410, "cursor_expired")
 }
 
 func TestATenantOfManyZonesFindsItsActivityWhateverItsShare(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -90,6 +91,13 @@ func (r *receiver) next(kind string) *reply {
 		r.t.Fatalf("no webhook of type %s arrived", kind)
 		return nil
 	}
+}
+
+// deliveryOf returns the id of a message's entry in the log.
+func (w *world) deliveryOf(r *receiver, message *reply) string {
+	w.t.Helper()
+	entries := w.operator.all(r.path + "/deliveries")
+	return entries[slices.IndexFunc(entries, func(entry *reply) bool { return entry.at("messageId") == messageID(message) })].id()
 }
 
 // logged waits until a message has a status in the log, and returns its entry.

@@ -2,7 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	"github.com/fasthttp/websocket"
 
 	"wardn/access"
 )
@@ -154,4 +157,52 @@ func TestARestoreUnderAConnectedCabinetIsNoticed(t *testing.T) {
 	w.acme.delete("/zones/" + brussels + "/lockdown").is(200)
 	w.answers("STAFF-0001", "granted")
 	w.expect(map[string]string{"REVOKED": "unknown_credential", "C": "unknown_credential"})
+}
+
+func TestEventsThatARestoreLostComeBackOnce(t *testing.T) {
+	w := newWorld(t, allowLoopback)
+	hook := w.subscribe(w.acme, "activity")
+	names := map[string]string{}
+	pass := func(value string) {
+		t.Helper()
+		w.present(entranceReader, "qrCode", value)
+		message := hook.next("activity").has("data.credential.value", value)
+		names[value] = messageID(message)
+		w.logged(hook, w.deliveryOf(hook, message), "succeeded")
+	}
+	feed := func(cursor string) *reply { return w.acme.get("/activity-logs/feed?cursor=" + cursor) }
+	pass("before")
+	early := w.acme.get("/activity-logs/feed").text("cursor")
+	w.await("the webhook's turn ends", func() bool { return w.count("SELECT count(*) FROM webhook_turns WHERE leased_until > now()") == 0 })
+	putBack := w.saveDatabase()
+
+	// What is lost spans two starts of the cabinet, and so two streams.
+	pass("lost-1")
+	w.finished(w.acme.post("/devices/"+edge1+"/actions/restart", nil)).has("status", "succeeded")
+	socket := w.acme.watch("/ws/activity")
+	pass("lost-2")
+	late, heard := feed(early).text("cursor"), socket.next("activity").text("cursor")
+	putBack()
+	w.present(entranceReader, "qrCode", "after")
+
+	want := []string{"after", "lost-1", "lost-2"}
+	var resent, stored []string
+	for range want {
+		message := hook.next("activity")
+		value := message.text("data.credential.value")
+		if resent = append(resent, value); value != "after" && messageID(message) != names[value] {
+			t.Errorf("%s came again under another webhook-id", value)
+		}
+	}
+	for _, event := range feed(early).is(200).list("items") {
+		stored = append(stored, event.text("credential.value"))
+	}
+	slices.Sort(resent)
+	if slices.Sort(stored); !slices.Equal(resent, want) || !slices.Equal(stored, want) {
+		t.Errorf("after the restore the webhook got %v and the feed has %v", resent, stored)
+	}
+	// The feed has passed their position again, with other events.
+	feed(late).fails(410, "cursor_expired")
+	feed(heard).fails(410, "cursor_expired")
+	socket.closes(websocket.CloseInternalServerErr)
 }

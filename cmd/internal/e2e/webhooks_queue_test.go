@@ -20,9 +20,9 @@ func TestWebhooksAreRetriedReplayedAndForgotten(t *testing.T) {
 	r.status.Store(http.StatusServiceUnavailable)
 	w.present(entranceReader, "badge", "B")
 	first := r.next("activity")
-	id := messageID(first)
+	id := w.deliveryOf(r, first)
 	w.logged(r, id, "pending").has("failure", "rejected", "responseStatus", 503)
-	if again := r.next("activity").has("data", first.at("data")); messageID(again) != id || again.header.Get("Webhook-Timestamp") <= first.header.Get("Webhook-Timestamp") {
+	if again := r.next("activity").has("data", first.at("data")); messageID(again) != messageID(first) || again.header.Get("Webhook-Timestamp") <= first.header.Get("Webhook-Timestamp") {
 		t.Errorf("the first attempt has the headers %v, and the next %v", first.header, again.header)
 	}
 
@@ -37,7 +37,7 @@ func TestWebhooksAreRetriedReplayedAndForgotten(t *testing.T) {
 	}
 	r.status.Store(http.StatusOK)
 	w.acme.post(r.path+"/replay", nil).is(200).has("replayed", 1)
-	if replayed := r.next("activity"); messageID(replayed) != id {
+	if replayed := r.next("activity"); messageID(replayed) != messageID(first) {
 		t.Errorf("the replay has the id %s", messageID(replayed))
 	}
 	w.logged(r, id, "succeeded").has("failure", nil, "attempts", 1)
@@ -111,7 +111,7 @@ func TestWebhooksKeepNothingOfAnErasedUserOrADeletedTenant(t *testing.T) {
 	w := newWorld(t, allowLoopback)
 	r := w.subscribe(w.operator, "activity")
 	w.present(seattleReader, "badge", "ZZYZX")
-	id := messageID(r.next("activity").has("data.credential.value", "ZZYZX"))
+	id := w.deliveryOf(r, r.next("activity").has("data.credential.value", "ZZYZX"))
 	w.logged(r, id, "succeeded")
 	w.northwind.provision(booking("stay", "badge", "ZZYZX", obj{"zoneId": seattle, "userId": seattleStaff})).is(201)
 	w.northwind.delete("/users/" + seattleStaff + "/personal-data").is(204)

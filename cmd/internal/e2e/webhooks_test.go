@@ -30,7 +30,7 @@ func TestWebhooksTellOfActivityAlertsAndOperations(t *testing.T) {
 	row := w.acme.get("/activity-logs")
 	passage.has("data", row.at("items.0"), "timestamp", row.at("items.0.occurredAt"))
 	whole.next("activity").has("data", row.at("items.0"))
-	w.logged(activity, messageID(passage), "succeeded").has("attempts", 1, "responseStatus", 204, "subjectId", row.at("items.0.id"), "nextAttemptAt", nil)
+	w.logged(activity, w.deliveryOf(activity, passage), "succeeded").has("attempts", 1, "responseStatus", 204, "subjectId", row.at("items.0.id"), "nextAttemptAt", nil)
 
 	link := "/simulator/identification-devices/" + entranceReader + "/link"
 	w.operator.put(link, obj{"up": false}).is(204)
@@ -60,7 +60,7 @@ func TestWebhooksTellOfActivityAlertsAndOperations(t *testing.T) {
 	inLisbon.get("/webhooks").has("items.0.zoneIds", []string{lisbon}, "items.1", nil)
 	inLisbon.patch(activity.path, obj{"url": otherZone.url}).is(404)
 	inLisbon.get(activity.path + "/deliveries").is(404)
-	inLisbon.get(activity.path + "/deliveries/" + messageID(passage)).is(404)
+	inLisbon.get(activity.path + "/deliveries/" + w.deliveryOf(activity, passage)).is(404)
 	w.acme.get(whole.path).is(404)
 	member.post("/webhooks", obj{"url": members.url, "events": everything}).blames("tenantId")
 	blind, _ := w.mint(w.acme, obj{"scopes": []string{"manage"}})
