@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -242,7 +243,7 @@ func TestSilentConnectionsAreClosed(t *testing.T) {
 }
 
 func TestOnlyArrivingConnectionsAreCapped(t *testing.T) {
-	_, site := start(t, pipetest.NewInbox(), func(b *Broker) { b.lobby.perHost = 1 })
+	_, site := start(t, pipetest.NewInbox(), func(b *Broker) { b.lobby.perHost, b.lobby.files = 1, 0 })
 	pipetest.Dial(t, site.Enrol(t), "")
 	pipetest.Dial(t, site.Enrol(t), "")
 	id := site.Enrol(t)
@@ -260,17 +261,50 @@ func TestFullLobbyMakesOthersWait(t *testing.T) {
 	l := newLobby()
 	l.seats = make(chan struct{}, 1)
 	first, second := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
-	leave, _ := l.enter(t.Context(), first)
+	seated := l.enter(t.Context(), first, 0)
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, ok := l.enter(impatient, second); ok {
+	if l.enter(impatient, second, 0) != nil {
 		t.Fatal("two connections share one seat")
 	}
-	leave()
-	leave()
-	if _, ok := l.enter(t.Context(), second); !ok || len(l.hosts) != 1 {
-		t.Errorf("entered = %t with hosts %v, want only the second host", ok, l.hosts)
+	seated.leave()
+	seated.leave()
+	if l.enter(t.Context(), second, 0) == nil || len(l.hosts) != 1 {
+		t.Errorf("the lobby has the hosts %v, want only the second", l.hosts)
 	}
+}
+
+func TestAHostsQueueIsBoundedAndHoldsUpNoOther(t *testing.T) {
+	l := newLobby()
+	l.perHost, l.files, l.patience = 1, 12, time.Millisecond
+	crowd, other := netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")
+	enter := func(from netip.Addr) *visit { return l.enter(t.Context(), from, 10) }
+	first, second, third := enter(crowd), enter(crowd), enter(crowd)
+	if enter(crowd) != nil || !enter(other).seated(t.Context()) || second.seated(t.Context()) {
+		t.Fatal("a host with a full queue must be turned away, and hold only its own seat")
+	}
+	first.leave()
+	second.leave()
+	if l.patience = time.Minute; !third.seated(t.Context()) {
+		t.Fatal("a free seat was not taken from the queue")
+	}
+	if third.leave(); l.queued != 0 || len(l.seats) != 1 || len(l.hosts) != 1 {
+		t.Errorf("%d queued, %d seated and %d hosts are left", l.queued, len(l.seats), len(l.hosts))
+	}
+}
+
+func TestACrowdBehindOneAddressIsNotTurnedAway(t *testing.T) {
+	_, site := start(t, pipetest.NewInbox(), func(b *Broker) { b.lobby.perHost = 1 })
+	var crowd sync.WaitGroup
+	for range 20 {
+		id := site.Enrol(t)
+		crowd.Go(func() {
+			if err := dialError(t, id); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	crowd.Wait()
 }
 
 // failingOnce is a listener whose first accept runs out of file descriptors.

@@ -73,7 +73,7 @@ func (s *session) connect() error {
 		_ = s.answer(packets.Connack, (*packets.Packet).ConnackEncode, &packets.Packet{ReasonCode: code.Code}) // The connection ends either way.
 		return code
 	}
-	s.leaveLobby()
+	s.visit.leave()
 	keepalive := hello.Connect.Keepalive
 	if keepalive == 0 || keepalive > maxKeepalive {
 		keepalive = maxKeepalive

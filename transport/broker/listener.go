@@ -1,71 +1,13 @@
 package broker
 
 import (
-	"context"
 	"net"
 	"net/netip"
-	"sync"
 	"time"
 )
 
-const (
-	// maxArriving bounds the connections that have not been admitted yet. More
-	// wait in the kernel's backlog.
-	maxArriving = 4096
-	// maxArrivingPerHost keeps one host from filling the lobby, and is still
-	// enough for a large site behind one address. More are closed, and try again.
-	maxArrivingPerHost = maxArriving / 4
-	// acceptRetry is the pause after a failed accept, such as for want of file descriptors.
-	acceptRetry = 100 * time.Millisecond
-)
-
-// lobby counts the connections between accept and admission.
-type lobby struct {
-	seats   chan struct{}
-	perHost int
-	// patience is the time allowed for the TLS handshake, CONNECT and Admit together.
-	patience time.Duration
-
-	mu    sync.Mutex
-	hosts map[netip.Addr]int
-}
-
-func newLobby() *lobby {
-	return &lobby{
-		seats:    make(chan struct{}, maxArriving),
-		perHost:  maxArrivingPerHost,
-		patience: 15 * time.Second,
-		hosts:    map[netip.Addr]int{},
-	}
-}
-
-// enter waits for a seat, unless the host has its share. Leaving twice is harmless.
-func (l *lobby) enter(ctx context.Context, host netip.Addr) (leave func(), ok bool) {
-	if l.count(host, 1) <= l.perHost {
-		select {
-		case l.seats <- struct{}{}:
-			return sync.OnceFunc(func() {
-				l.count(host, -1)
-				<-l.seats
-			}), true
-		case <-ctx.Done():
-		}
-	}
-	l.count(host, -1)
-	return nil, false
-}
-
-func (l *lobby) count(host netip.Addr, change int) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	n := l.hosts[host] + change
-	if n == 0 {
-		delete(l.hosts, host)
-	} else {
-		l.hosts[host] = n
-	}
-	return n
-}
+// acceptRetry is the pause after a failed accept, such as for want of file descriptors.
+const acceptRetry = 100 * time.Millisecond
 
 // accept serves connections until the broker closes. No error ends it.
 func (b *Broker) accept() {
@@ -108,10 +50,13 @@ func (b *Broker) seat(socket net.Conn) *session {
 	if remote, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
 		host = remote.AddrPort().Addr()
 	}
-	leave, ok := b.lobby.enter(b.ctx, host)
-	if !ok {
+	b.mu.RLock()
+	connected := len(b.sessions)
+	b.mu.RUnlock()
+	stay := b.lobby.enter(b.ctx, host, connected)
+	if stay == nil {
 		socket.Close()
 		return nil
 	}
-	return newSession(b, socket, leave)
+	return newSession(b, socket, stay)
 }

@@ -26,31 +26,30 @@ type session struct {
 	gone   chan struct{}      // Closed after the last call to the Receiver.
 
 	// These are set on the way in, and never change after it.
-	deadline   time.Time // For admission.
-	leaveLobby func()
-	enrolment  uuid.UUID
-	upTopic    string
-	downTopic  string
-	silence    time.Duration // After which the cabinet counts as gone.
-	will       []byte
+	deadline  time.Time // For admission.
+	visit     *visit
+	enrolment uuid.UUID
+	upTopic   string
+	downTopic string
+	silence   time.Duration // After which the cabinet counts as gone.
+	will      []byte
 
 	subscribed atomic.Bool
 	outbound   queue
 }
 
-func newSession(b *Broker, socket net.Conn, leaveLobby func()) *session {
+func newSession(b *Broker, socket net.Conn, stay *visit) *session {
 	ctx, cut := context.WithCancel(b.ctx)
 	context.AfterFunc(ctx, func() { socket.Close() })
 	conn := tls.Server(socket, b.tls)
 	return &session{
-		Conn:       conn,
-		in:         bufio.NewReaderSize(conn, 16), // TLS has already buffered the record.
-		broker:     b,
-		ctx:        ctx,
-		cut:        cut,
-		gone:       make(chan struct{}),
-		deadline:   time.Now().Add(b.lobby.patience),
-		leaveLobby: leaveLobby,
+		Conn:   conn,
+		in:     bufio.NewReaderSize(conn, 16), // TLS has already buffered the record.
+		broker: b,
+		ctx:    ctx,
+		cut:    cut,
+		gone:   make(chan struct{}),
+		visit:  stay,
 	}
 }
 
@@ -61,13 +60,17 @@ func (s *session) serve() {
 	// A handshake grows a stack to 32 KiB, which this goroutine would keep for
 	// as long as the connection lasts.
 	arrived := make(chan error, 1)
-	go func() { arrived <- s.contain(s.arrive) }()
+	if s.visit.seated(s.ctx) {
+		go func() { arrived <- s.contain(s.arrive) }()
+	} else {
+		arrived <- errors.New("its host has too many connections arriving")
+	}
 	err := <-arrived
 	if err == nil {
 		err = s.contain(s.converse)
 	}
 	s.cut()
-	s.leaveLobby()
+	s.visit.leave()
 	if errors.Is(err, errFarewell) || b.ctx.Err() != nil {
 		return
 	}
@@ -95,6 +98,7 @@ func (s *session) contain(f func() error) (err error) {
 
 // arrive finds out who the cabinet is, and returns nil once it is admitted.
 func (s *session) arrive() error {
+	s.deadline = time.Now().Add(s.broker.lobby.patience)
 	if err := s.SetDeadline(s.deadline); err != nil {
 		return err
 	}
