@@ -47,7 +47,8 @@ type Subscriber struct {
 // Subscribe starts a subscriber, whose first message is "ready". The caller must end it.
 func (s *System) Subscribe(subscription Subscription) *Subscriber {
 	sub := &Subscriber{Subscription: subscription, s: s, done: make(chan struct{})}
-	sub.pid = s.root.SpawnPrefix(actor.PropsFromProducer(func() actor.Actor { return &supervised{s, "subscriber", &socketWriter{sub: sub}} }, actor.WithDispatcher(socketLane)), "subscriber")
+	props := s.props("subscriber", func() actor.Actor { return &socketWriter{sub: sub} })
+	sub.pid = s.root.SpawnPrefix(props.Configure(actor.WithDispatcher(socketLane)), "subscriber")
 	s.admitted.subscribers.Add(1)
 	s.root.Send(s.hub, subscribe{sub})
 	return sub

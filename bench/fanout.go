@@ -7,8 +7,6 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"wardn/bench/measure"
 	"wardn/bench/rig"
 )
@@ -22,6 +20,8 @@ const (
 	trialsPerRound = 5
 	// A search starts at firstEventRate, and stays between the other two.
 	firstEventRate, leastEventRate, mostEventRate = 1000, 10, 100_000
+	// A search steps by the first factor while it knows nothing, and later by the second.
+	farFactor, nearFactor = 2, 1.1
 )
 
 // Fanout measures how many deliveries a second reach sockets in time.
@@ -159,21 +159,21 @@ func (f *Fanout) compare(ctx context.Context, r *run, ours *broadcaster, events 
 		r.report.Note("Centrifugo was not measured: give its path with --centrifugo.")
 	default:
 		var peer *centrifugo
-		if peer, err = startCentrifugo(ctx, f.Centrifugo, len(ours.listeners), events.messages); err != nil {
+		if peer, err = f.bestCentrifugo(ctx, r, events.messages, length); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, peer.stop()) }()
-		if err := peer.warmUp(ctx, r, length); err != nil {
-			return err
-		}
 		contenders = append(contenders, &peer.broadcaster)
 	}
 	for round := 1; round <= f.Rounds; round++ {
 		for _, b := range contenders {
 			r.Say("Round %v: %v", round, b.name)
-			best, err := b.search(ctx, r, length, 1.1)
+			best, err := b.search(ctx, r, length, nearFactor)
 			if err != nil {
 				return err
+			}
+			if !best.holds {
+				return fmt.Errorf("%s has a p99 over %d ms even at %d events a second", b.name, fanoutBoundMs, leastEventRate)
 			}
 			b.rounds = append(b.rounds, best)
 		}
@@ -213,11 +213,11 @@ func (b *broadcaster) median() (middle trial, rates []float64) {
 func (b *broadcaster) warmUp(ctx context.Context, r *run, length time.Duration) error {
 	r.Say("Warm-up: %v", b.name)
 	b.guess = firstEventRate
-	_, err := b.search(ctx, r, length/3, 2)
+	_, err := b.search(ctx, r, length/3, farFactor)
 	return err
 }
 
-// search returns the best trial that held.
+// search returns the best trial that held, if any did.
 func (b *broadcaster) search(ctx context.Context, r *run, length time.Duration, factor float64) (best trial, err error) {
 	b.guess, err = measure.Ceiling(b.guess, factor, leastEventRate, mostEventRate, func(rate float64) (bool, error) {
 		t, err := b.try(ctx, measure.Pace{Rate: rate, Duration: length}, true)
@@ -230,9 +230,6 @@ func (b *broadcaster) search(ctx context.Context, r *run, length time.Duration, 
 		}
 		return t.holds, nil
 	})
-	if err == nil && !best.holds {
-		err = fmt.Errorf("%s has a p99 over %d ms even at %d events a second", b.name, fanoutBoundMs, leastEventRate)
-	}
 	return best, err
 }
 
@@ -273,53 +270,4 @@ func (b *broadcaster) try(ctx context.Context, pace measure.Pace, mayGiveUp bool
 	b.tally.Wrong += from.check(heard.messages())
 	t.deliveries, t.holds = sent*sockets, t.holds && heard.latency.Ms(99) < fanoutBoundMs
 	return t, nil
-}
-
-// cabinetSource has cabinets send wardn its events, which it stores before any socket hears of them.
-type cabinetSource struct {
-	*traffic
-	dice dice
-	// measuredFrom is the end of the trial's ramp.
-	measuredFrom time.Time
-	// messages is all that the sockets have received.
-	messages [][]byte
-}
-
-func (s *cabinetSource) begin(_ context.Context, pace measure.Pace) source {
-	s.measuredFrom = time.Now().Add(pace.Ramp).Truncate(time.Microsecond)
-	return s
-}
-
-func (s *cabinetSource) send(call measure.Call) error {
-	s.streams[s.dice.roll(len(s.streams))].record(call.Due, false)
-	return nil
-}
-
-func (s *cabinetSource) finish(ctx context.Context) error { return s.drain(ctx) }
-
-func (s *cabinetSource) dueAt(_ int, message []byte) (time.Time, bool) {
-	due := gjson.GetBytes(message, "data.occurredAt").Time()
-	return due, !due.Before(s.measuredFrom)
-}
-
-// check leaves the messages for [cabinetSource.audit].
-func (s *cabinetSource) check(messages [][]byte) int {
-	s.messages = append(s.messages, messages...)
-	return 0
-}
-
-// audit compares what the sockets received with what the cabinets recorded.
-func (s *cabinetSource) audit(tenant *rig.Tenant) measure.Tally {
-	ledger := newLedger(s.traffic)
-	for _, message := range s.messages {
-		ledger.see(tenant, gjson.GetBytes(message, "data"))
-	}
-	return ledger.tally
-}
-
-func (s *cabinetSource) meanSize() (size int) {
-	for _, message := range s.messages {
-		size += len(message)
-	}
-	return size / max(len(s.messages), 1)
 }

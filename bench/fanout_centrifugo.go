@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -28,19 +30,45 @@ const (
 	centrifugoGreeting = `{"id":1,"connect":{}}` + "\n" + `{"id":2,"subscribe":{"channel":"a"}}`
 	// A delivery is wardn's message between these two.
 	pushStart, pushEnd = `{"push":{"channel":"a","pub":{"data":`, `}}}`
-	// publishLinger is how long events gather for one request. Centrifugo packs at
-	// most 16 waiting messages into a frame, so bursts fill its frames.
-	publishLinger = 20 * time.Millisecond
 )
+
+// lingers are the times that events may gather for one request. Centrifugo packs
+// at most 16 waiting messages into a frame, so bursts fill its frames, but they
+// also use up the time allowed. Which is best depends on the machine.
+var lingers = []time.Duration{20 * time.Millisecond, 5 * time.Millisecond, 35 * time.Millisecond, 50 * time.Millisecond}
 
 // centrifugo is the peer of the fanout scenario.
 type centrifugo struct {
 	broadcaster
-	peer *rig.Peer
+	peer   *rig.Peer
+	cores  int
+	linger time.Duration
+	// tuned is the rate that it reached with that linger.
+	tuned float64
+}
+
+// bestCentrifugo tunes it on all the cores and on half, where its writers wait for
+// the publisher and so fill their frames, and leaves the faster one running.
+func (f *Fanout) bestCentrifugo(ctx context.Context, r *run, messages [][]byte, length time.Duration) (*centrifugo, error) {
+	var best *centrifugo
+	for _, cores := range slices.Compact([]int{runtime.NumCPU(), max(runtime.NumCPU()/2, 1)}) {
+		c, err := startCentrifugo(ctx, f.Centrifugo, cores, f.Shard.of(f.Sockets), messages)
+		if err == nil {
+			err = c.tune(ctx, r, length)
+		}
+		if err == nil && (best == nil || c.tuned > best.tuned) {
+			best, c = c, best
+		}
+		if err := errors.Join(err, c.stop()); err != nil {
+			return nil, errors.Join(err, best.stop())
+		}
+	}
+	r.report.Note("%s did best with GOMAXPROCS=%d, and events gathered for %v a request.", best.name, best.cores, best.linger)
+	return best, nil
 }
 
 // startCentrifugo starts it with its audience. It will be sent the given messages, over and over.
-func startCentrifugo(ctx context.Context, program string, sockets int, messages [][]byte) (*centrifugo, error) {
+func startCentrifugo(ctx context.Context, program string, cores, sockets int, messages [][]byte) (*centrifugo, error) {
 	address, err := rig.FreeAddress()
 	if err != nil {
 		return nil, err
@@ -53,17 +81,15 @@ func startCentrifugo(ctx context.Context, program string, sockets int, messages 
 	peer, err := rig.StartPeer(ctx, rig.PeerSetup{
 		Name: "Centrifugo", Program: program, VersionArgs: []string{"version"}, Address: address,
 		Files: map[string]string{"config.json": fmt.Sprintf(centrifugoConfig, port)},
-		Args:  []string{"--config", "config.json"}, Env: []string{"GOGC=400"},
+		Args:  []string{"--config", "config.json"}, Env: []string{"GOGC=400", fmt.Sprint("GOMAXPROCS=", cores)},
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &centrifugo{peer: peer, broadcaster: broadcaster{
-		name: peer.String(), meter: &measure.Meter{Peers: []measure.Process{peer.Process}},
-		source: func(ctx context.Context, pace measure.Pace) source {
-			return newPublisher(ctx, api, messages, pace.Calls())
-		},
-	}}
+	c := &centrifugo{peer: peer, cores: cores, broadcaster: broadcaster{name: peer.String(), meter: &measure.Meter{Peers: []measure.Process{peer.Process}}}}
+	c.source = func(ctx context.Context, pace measure.Pace) source {
+		return newPublisher(ctx, api, messages, pace.Calls(), c.linger)
+	}
 	c.audience, err = gather(ctx, sockets, dialect{`{"id":2,"subscribe"`, pushStart}, func(ctx context.Context) (*rig.Socket, error) {
 		return rig.DialSocket(ctx, api.URL+"/connection/websocket", nil, centrifugoGreeting)
 	})
@@ -73,7 +99,32 @@ func startCentrifugo(ctx context.Context, program string, sockets int, messages 
 	return c, nil
 }
 
+// tune warms it up, and keeps the linger with which it delivers the most.
+func (c *centrifugo) tune(ctx context.Context, r *run, length time.Duration) error {
+	c.linger = lingers[0]
+	if err := c.warmUp(ctx, r, length); err != nil {
+		return err
+	}
+	linger, guess := c.linger, c.guess
+	for _, c.linger = range lingers {
+		r.Say("Tuning: %v, with GOMAXPROCS=%v and events gathered for %v", c.name, c.cores, c.linger)
+		c.guess = guess
+		found, err := c.search(ctx, r, length/2, nearFactor)
+		if err != nil {
+			return err
+		}
+		if found.rate > c.tuned {
+			c.tuned, linger, guess = found.rate, c.linger, c.guess
+		}
+	}
+	c.linger, c.guess = linger, guess
+	return nil
+}
+
 func (c *centrifugo) stop() error {
+	if c == nil {
+		return nil
+	}
 	c.close()
 	return c.peer.Close()
 }
@@ -89,17 +140,17 @@ type publisher struct {
 	ended   chan error
 }
 
-func newPublisher(ctx context.Context, api *rig.API, messages [][]byte, events int) *publisher {
+func newPublisher(ctx context.Context, api *rig.API, messages [][]byte, events int, linger time.Duration) *publisher {
 	p := &publisher{messages, make([]atomic.Int64, events), time.Now(), make(chan int, events), make(chan error, 1)}
-	go func() { p.ended <- p.publish(ctx, api) }()
+	go func() { p.ended <- p.publish(ctx, api, linger) }()
 	return p
 }
 
-func (p *publisher) publish(ctx context.Context, api *rig.API) error {
+func (p *publisher) publish(ctx context.Context, api *rig.API, linger time.Duration) error {
 	var body []byte
 	var answer rig.Answer
 	for first := range p.waiting {
-		time.Sleep(time.Until(p.began.Add(time.Duration(p.due[first].Load()) + publishLinger)))
+		time.Sleep(time.Until(p.began.Add(time.Duration(p.due[first].Load()) + linger)))
 		body = p.appendCommand(append(body[:0], `{"commands":[`...), first)
 		for range len(p.waiting) {
 			body = p.appendCommand(append(body, ','), <-p.waiting)
