@@ -26,9 +26,6 @@ import (
 
 var noLog = slog.New(slog.DiscardHandler)
 
-// onlineColumn finds the first true of a row, which in cabinet_states a restore makes false.
-var onlineColumn = regexp.MustCompile(`(?m)^([-0-9a-f\t]+?)\tt`)
-
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -43,6 +40,7 @@ func (w *world) restore(path string) {
 	t.Helper()
 	w.settings.Data = t.TempDir()
 	w.settings.DatabaseURL, w.settings.DatabaseAppURL = pgtest.Database(t)
+	t.Cleanup(w.stop) // Before that database is dropped.
 	manifest, err := server.Restore(t.Context(), w.settings, path, noLog, io.Discard)
 	must(t, err)
 
@@ -61,8 +59,9 @@ func (w *world) restore(path string) {
 		var restored strings.Builder
 		orPanic(dump.Copy(t.Context(), table, &restored))
 		archived := string(orPanic(io.ReadAll(in.Stream("database/" + table.Name))))
-		if table.Name == "cabinet_states" {
-			archived = onlineColumn.ReplaceAllString(archived, "$1\tf")
+		if table.Name == "cabinet_states" { // A restore marks every cabinet offline.
+			online := regexp.MustCompile(fmt.Sprintf(`(?m)^((?:[^\t]*\t){%d})t`, slices.Index(table.Columns, "online")))
+			archived = online.ReplaceAllString(archived, "${1}f")
 		}
 		if !slices.Equal(slices.Sorted(strings.Lines(archived)), slices.Sorted(strings.Lines(restored.String()))) {
 			t.Errorf("the table %s had\n%s\nand now has\n%s", table.Name, archived, &restored)
