@@ -40,6 +40,7 @@ bench: postgres build
 	bin/wardn-bench propagate
 	bin/wardn-bench bulk
 	bin/wardn-bench decide
+	bin/wardn-bench features
 	bin/wardn-bench routes
 
 api: postgres build
