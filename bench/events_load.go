@@ -69,12 +69,13 @@ func (t *traffic) atRate(ctx context.Context, r *run, pace measure.Pace) (rate f
 	if err != nil {
 		return 0, err
 	}
-	var latency measure.Latency
+	var latency, lateness measure.Latency
 	t.latency.Store(&latency)
 	d, began := dice(t.seed), time.Now().Add(pace.Ramp)
 	err = pace.Run(ctx, func(call measure.Call) error {
 		if call.Measured {
 			watcher.from.CompareAndSwap(0, call.Due.UnixMicro())
+			lateness.Since(call.Due)
 		}
 		t.streams[d.roll(len(t.streams))].record(call.Due, call.Measured)
 		return nil
@@ -90,6 +91,8 @@ func (t *traffic) atRate(ctx context.Context, r *run, pace measure.Pace) (rate f
 	table := r.report.Latencies()
 	table.Latency(fmt.Sprintf("Event to acknowledgement, at %.0f a second", rate), &latency)
 	table.Latency("Event to socket", &watcher.latency)
+	// If this is large too, the machine stood still and not wardn.
+	table.Latency("Of which the generator was late", &lateness)
 	r.report.Headline(&latency)
 	r.report.Figures["socketP50Ms"], r.report.Figures["socketP99Ms"] = watcher.latency.Ms(50), watcher.latency.Ms(99)
 	return rate, err
