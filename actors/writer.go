@@ -74,7 +74,9 @@ func (w *writer) Receive(ctx actor.Context) {
 	now := time.Now()
 	switch msg := ctx.Message().(type) {
 	case *eventBatch:
-		w.events, w.waiting = append(w.events, msg), w.waiting+msg.count
+		if w.waiting += msg.count; len(w.events) == 0 || !w.events[len(w.events)-1].join(msg) {
+			w.events = append(w.events, msg)
+		}
 	case *report:
 		w.reports.add(msg)
 		if w.saveBy(now.Add(routineDelay)); msg.news || w.s.env.Awaiting.Load() > 0 {

@@ -26,6 +26,8 @@ type eventBatch struct {
 	events  [][]byte
 	size    int
 	heardAt time.Time
+	// joined counts the later batches whose events it has taken over.
+	joined int
 
 	// decoded has one entry for each event. gap is whether they were left out
 	// because earlier ones are missing.
@@ -35,6 +37,16 @@ type eventBatch struct {
 
 func (b *eventBatch) key() persistence.Stream {
 	return persistence.Stream{Cabinet: b.who.Cabinet, ID: b.stream}
+}
+
+// join takes over the events of a batch that goes on from it, which spares
+// live events the work that is done for each batch.
+func (b *eventBatch) join(next *eventBatch) bool {
+	if next.from != b.from || next.stream != b.stream || next.oldest != b.oldest || next.first != b.first+uint64(b.count) {
+		return false
+	}
+	b.events, b.count, b.size, b.joined = append(b.events, next.events...), b.count+next.count, b.size+next.size, b.joined+1
+	return true
 }
 
 // LogValue keeps badge numbers out of the log of dead letters.
@@ -208,7 +220,7 @@ func (in *intake) answer(committed bool) {
 			answer = &eventsStored{}
 			answers[batch.from] = answer
 		}
-		if answer.batches++; !committed {
+		if answer.batches += 1 + batch.joined; !committed {
 			continue
 		}
 		mark := in.known.Marks[batch.key()]

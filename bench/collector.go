@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 	"time"
 
@@ -58,11 +57,6 @@ const (
 	peerPoll = 10 * time.Millisecond
 )
 
-func knob(name string, v int) int {
-	fmt.Sscan(os.Getenv(name), &v)
-	return v
-}
-
 // collector is ingest's peer: Mosquitto, and Telegraf writing what it delivers
 // to a table like activity, in wardn's own database. It runs in its fastest
 // mode, with no TLS and no acknowledgements, so a crash would lose events.
@@ -90,13 +84,12 @@ func (c *collector) start(ctx context.Context, i *ingestRun) error {
 	if c.perMessage > 1 {
 		batch, undelivered = 20_000, 200
 	}
-	batch, undelivered = knob("K_BATCH", batch), knob("K_UND", undelivered)
-	database := fmt.Sprintf("%s&application_name=%s&pool_max_conns=%d", i.DatabaseURL, baseline.PeerApplication, knob("K_CONNS", 2))
+	database := fmt.Sprintf("%s&application_name=%s&pool_max_conns=2", i.DatabaseURL, baseline.PeerApplication)
 	c.meter.Server = i.PID
 	for _, setup := range []rig.PeerSetup{
 		rig.Mosquitto(i.Mosquitto, address, map[string]string{"mosquitto.conf": fmt.Sprintf(mosquittoConfig, port, host)}),
 		{
-			Name: "Telegraf", Program: i.Telegraf, VersionArgs: []string{"--version"}, Args: []string{"--config", "telegraf.conf"}, Env: []string{fmt.Sprint("GOGC=", knob("K_GC", 800))},
+			Name: "Telegraf", Program: i.Telegraf, VersionArgs: []string{"--version"}, Args: []string{"--config", "telegraf.conf"}, Env: []string{"GOGC=800"},
 			Files: map[string]string{"telegraf.conf": fmt.Sprintf(telegrafConfig,
 				batch, 2*undelivered*c.perMessage, address, peerTopics, undelivered, database)},
 		},

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,7 +74,7 @@ type ingestRun struct {
 func (in *Ingest) play(ctx context.Context, r *run) (err error) {
 	r.report.Figures["profile"] = in.Profile
 	if in.ExternalBroker != "" {
-		broker, startErr := r.MoveToMosquitto(ctx, cmp.Or(in.Mosquitto, "mosquitto"), in.ExternalBroker)
+		broker, startErr := r.MoveToMosquitto(ctx, in.Mosquitto, in.ExternalBroker)
 		if startErr != nil {
 			return startErr
 		}

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,11 @@ func Mosquitto(program, address string, files map[string]string) PeerSetup {
 
 // MoveToMosquitto starts Mosquitto on loopback with the shipped configuration,
 // which is in a folder, and starts the rig's own server again behind it.
+// Without a program it takes the installed one.
 func (s *Server) MoveToMosquitto(ctx context.Context, program, folder string) (*Peer, error) {
+	// Debian installs it outside an ordinary user's PATH.
+	installed, _ := exec.LookPath("mosquitto")
+	program = cmp.Or(program, installed, "/usr/sbin/mosquitto")
 	secrets := filepath.Join(s.dir, "broker")
 	if said, err := exec.CommandContext(ctx, s.command[0], "broker-files", "--data", filepath.Join(s.dir, "data"), secrets).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("wardn broker-files: %w: %s", err, said)

@@ -70,8 +70,9 @@ func TestScenariosOnAServerOfTheirOwn(t *testing.T) {
 	for command, names := range map[string][]string{
 		"bulk --rights 600":        {"rate", "ratio", "resendSeconds"},
 		"ingest --profile backlog": {"rate", "baselineRate", "ratio", "rssMiB", "processes.2.peakMiB"},
-		"fleet --ramp 100ms":       {"recoverySeconds", "kibPerCabinet", "rssMiB"},
-		"provision --clients 4":    {"rate", "baselineRate", "ratio", "pipelinedRatio", "layouts.1.ratio"},
+		"ingest --stored 2000 --external-broker ../../deploy/mosquitto": {"rate", "ratio", "socketP99Ms", "memoryGrowth", "processes.3.peakMiB"},
+		"fleet --ramp 100ms":    {"recoverySeconds", "kibPerCabinet", "rssMiB"},
+		"provision --clients 4": {"rate", "baselineRate", "ratio", "pipelinedRatio", "layouts.1.ratio"},
 	} {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()
@@ -140,6 +141,7 @@ func TestDecide(t *testing.T) {
 func TestBadFlagsAreNamed(t *testing.T) {
 	for command, want := range map[string]string{
 		"ingest --shard 3/2":                  "I/N",
+		"ingest --telegraf telegraf":          "--mosquitto",
 		"ingest --rounds 0":                   "--rounds",
 		"ingest --rate NaN":                   "--rate",
 		"ingest --profile backlog --rate 10":  "--profile live",
