@@ -21,7 +21,7 @@ type storageSettings struct {
 
 var storageFlags = regexp.MustCompile(`^(data|s3-|cluster-files|allow-plaintext)`)
 
-func (storageSettings) BeforeReset(parsed *kong.Context) error {
+func (storageSettings) BeforeReset(parsed *kong.Context) error { //nolint:unparam // kong requires the result.
 	for _, flag := range parsed.Selected().Flags {
 		flag.Hidden = !storageFlags.MatchString(flag.Name)
 	}
