@@ -14,7 +14,6 @@ builds:
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
     ldflags: ["-s -w -X wardn/cmd/internal/cli.stamp={{ .Version }}"]
-    mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *program
     id: wardn-bench
     main: ./bench/wardn-bench
