@@ -28,7 +28,8 @@ archives:
   - id: wardn
     ids: [wardn, wardn-bench]
     wrap_in_directory: true
-    files: [LICENSE, README.md, CHANGELOG.md, docs/**/*, deploy/**/*]
+    # Not all of deploy, where compose/.env may hold passwords.
+    files: [LICENSE, "*.md", "docs/*.*", deploy/systemd/wardn.service, deploy/debian/wardn.env, deploy/keycloak/*, deploy/monitoring/*, deploy/mosquitto/*]
   - id: wardn-cabinet
     ids: [wardn-cabinet]
     name_template: "wardn-cabinet_{{ .Version }}_{{ .Os }}_{{ .Arch }}{{ with .Arm }}v{{ . }}{{ end }}"
