@@ -12,8 +12,9 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || \
 	TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0-%cd-%h 2>/dev/null || echo dev)
 PROTOS := transport/wire/wire.proto actors/mail/mail.proto
+DASHBOARD := httpapi/dashboard
 
-.PHONY: build dist run test lint bench api generate postgres
+.PHONY: build dist run test lint bench api generate postgres dashboard lint-dashboard test-dashboard bench-dashboard
 
 build:
 	go build -ldflags "-X wardn/cmd/internal/cli.stamp=$(VERSION)" -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
@@ -28,8 +29,9 @@ run: postgres build
 test:
 	@.ci/install postgres mosquitto etcd seaweedfs curl jq node promtool
 	go test -race -parallel 4 -timeout 14m ./...
+	$(MAKE) test-dashboard
 
-lint:
+lint: lint-dashboard
 	@.ci/install golangci-lint
 	env golangci-lint run ./...
 
@@ -53,6 +55,28 @@ generate:
 	go run ./cmd/wardn openapi > bin/openapi.json
 	mv bin/openapi.json docs/openapi.json
 	go test -p 1 ./cmd/wardn ./cmd/wardn-cabinet -run TestConfigurationPage -rewrite
+	$(MAKE) dashboard
+
+$(DASHBOARD)/node_modules/.package-lock.json: $(DASHBOARD)/package-lock.json
+	@.ci/install node
+	cd $(DASHBOARD) && npm ci
+
+dashboard: $(DASHBOARD)/node_modules/.package-lock.json
+	cd $(DASHBOARD) && npm run -s types && npm run -s build
+
+lint-dashboard: $(DASHBOARD)/node_modules/.package-lock.json
+	cd $(DASHBOARD) && npm run -s lint
+
+# The realm is built with -race only because the Go tests have compiled it so.
+test-dashboard: $(DASHBOARD)/node_modules/.package-lock.json
+	@.ci/install postgres chromium
+	go build -o bin/ ./cmd/wardn
+	go build -race -o bin/ ./$(DASHBOARD)/tests/realmtest
+	cd $(DASHBOARD) && npm test -s
+
+bench-dashboard: $(DASHBOARD)/node_modules/.package-lock.json build
+	@.ci/install postgres chromium
+	cd $(DASHBOARD) && MEASURE=1 npm test -s
 
 postgres:
 	@.ci/install postgres

@@ -16,7 +16,8 @@ import (
 const tokenName = "demo"
 
 var welcome = template.Must(template.New("").Parse(`
-The reference is at {{.URL}}/docs. Sign in as {{.Admin}} or {{.Operator}}.
+The dashboard is at {{.URL}} and the reference at {{.URL}}/docs.
+Sign in as {{.Admin}} or {{.Operator}}.
 Paste this into another shell:
 
 export KEY={{.Key}}
