@@ -44,7 +44,7 @@ func (r *run) watch(ctx context.Context, t *tenant) error {
 		}
 		if err == nil {
 			r.listen(ctx, t, conn)
-		} else if response != nil && response.StatusCode != http.StatusServiceUnavailable {
+		} else if response != nil && response.StatusCode >= http.StatusBadRequest && response.StatusCode != http.StatusServiceUnavailable {
 			r.complain("a socket's handshake was answered %d", response.StatusCode)
 		}
 	}
