@@ -40,8 +40,9 @@ func (f *flood) send(c *caller, method, path string, body any) {
 }
 
 // servesNorthwind has the other tenant read, book and pass a door.
-func (w *world) servesNorthwind(name string) {
+func (w *world) servesNorthwind() {
 	w.t.Helper()
+	const name = "neighbour"
 	w.northwind.get("/access-rights").is(200)
 	right := w.northwind.provision(booking(name, "badge", name, obj{"userId": seattleStaff, "zoneId": seattle})).is(201)
 	w.synced(edge3)
@@ -71,7 +72,7 @@ func TestTenTimesTheReadsThatFitStarveNoOne(t *testing.T) {
 		}
 	})
 	w.await("reads are refused", func() bool { return f.refused.Load() > 50 })
-	w.servesNorthwind("during")
+	w.servesNorthwind()
 	w.acme.delete("/access-rights/" + right).is(204)
 	if held := w.metric("wardn_http_requests_held"); held > 270 || f.served.Load() == 0 {
 		t.Errorf("%v requests are held, and %d were served", held, f.served.Load())
@@ -101,7 +102,7 @@ func TestChangesPileUpOnlySoFarBehindAStuckDatabase(t *testing.T) {
 		f.send(w.acme, "POST", "/provisioning/access-rights", booking(fmt.Sprint("flood-", i), "badge", fmt.Sprint("F-", i)))
 	}
 	w.await("what does not fit is refused", func() bool { return f.refused.Load() >= beyond })
-	w.servesNorthwind("during")
+	w.servesNorthwind()
 	var revocation flood
 	revocation.send(w.acme, "DELETE", "/access-rights/"+right, nil)
 	w.await("the revocation is admitted", func() bool { return w.metric("wardn_mailbox_changes") > room })
@@ -164,7 +165,7 @@ func TestSlowClientsHoldOnlyTheirOwnShare(t *testing.T) {
 		t.Errorf("a third upload got %d", status)
 	}
 	w.acme.provision(booking("small", "badge", "B-1")).is(201)
-	w.servesNorthwind("during")
+	w.servesNorthwind()
 	first.Close()
 	second.Close()
 	held("the uploads are forgotten", func(bytes float64) bool { return bytes == 0 })
@@ -221,7 +222,7 @@ func TestACabinetThatFloodsHarmsNoOther(t *testing.T) {
 			}
 		}
 	}()
-	w.servesNorthwind("during")
+	w.servesNorthwind()
 	sender.Wait()
 	w.await("the cabinet is heard again once it behaves", func() bool {
 		b.beat(held)
