@@ -196,7 +196,11 @@ func load(ctx context.Context, tx pgx.Tx, contents Contents, rows func(DumpedTab
 			return err
 		}
 	}
-	// No cabinet is connected to this database yet, whatever the dump says.
-	_, err = tx.Exec(ctx, after+"; UPDATE cabinet_states SET online = false WHERE online")
+	// No cabinet is connected to this database yet, whatever the dump says, and
+	// its rights may have been revoked and its rollouts cancelled since.
+	_, err = tx.Exec(ctx, after+`;
+		UPDATE cabinet_states SET online = false WHERE online;
+		UPDATE rollouts SET status = 'paused' WHERE status = 'running';
+		INSERT INTO zone_holds SELECT zone_id, epoch, number FROM zone_heads ON CONFLICT (zone_id, epoch) DO UPDATE SET restored = excluded.restored`)
 	return err
 }

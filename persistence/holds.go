@@ -12,13 +12,19 @@ const (
 	// hasHold is whether the zone with the head h waits for its release.
 	hasHold = "(SELECT true FROM zone_holds WHERE zone_id = h.zone_id AND epoch = h.epoch) IS NOT NULL"
 
+	// restoredAt is the number at which [Load] found that zone, or NULL.
+	restoredAt = "(SELECT restored FROM zone_holds WHERE zone_id = h.zone_id AND epoch = h.epoch)"
+
 	// isHeld is whether a cabinet at the revision r must keep its state. The
 	// digest plays no part, since one that differs at a known stamp is damage.
-	// A cabinet that has no state gets none from a zone known to have lost changes.
+	// A cabinet that has no state gets none from a zone known to have lost changes,
+	// and one that is behind a loaded zone may lack rights that were revoked since.
 	isHeld = `CASE
 		WHEN r.epoch = 0 THEN ` + hasHold + `
-		WHEN r.epoch <> h.epoch THEN r.epoch > h.epoch
+		WHEN r.epoch > h.epoch THEN true
+		WHEN r.epoch < h.epoch THEN ` + restoredAt + ` IS NOT NULL
 		WHEN r.number > h.number THEN true
+		WHEN r.number < h.number AND r.number < ` + restoredAt + ` THEN true
 		WHEN r.stamp = h.stamp THEN false
 		ELSE (SELECT true FROM stamps WHERE stamp = r.stamp LIMIT 1) IS NULL END`
 )

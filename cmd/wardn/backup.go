@@ -52,15 +52,16 @@ Stop the old server for good, and start this one at its address, with the same s
 
   wardn %s --data %[1]s
 
-Cabinets reconnect, and send again the events of the last week. One that knows of later changes
-keeps its rights and raises a "held" alert. Before you release its zone:
+Cabinets reconnect, and send again the events of the last week. One that is not exactly where the
+backup is keeps its rights and raises a "held" alert. Rollouts are paused. Before you release its zone:
 
   1. Repeat the revocations, blocks, suspensions and erasures made since then.
      Keys, accounts and enrolments that were revoked since are valid again, too.
   2. Have each booking system reconcile its bookings.
   3. Create and enrol again the doors and cabinets that were added since.
+  4. Repeat the lockdowns, and the changes to door modes, schedules and door groups.
 
-Then, as an administrator, POST /api/v1/zones/{id}/release.
+Then, as an administrator, POST /api/v1/zones/{id}/release for every zone. New boards wait for it too.
 `
 
 func (c *restoreCommand) Run(ctx context.Context) error {

@@ -327,7 +327,8 @@ CREATE INDEX ON stamps (stamp);
 INSERT INTO stamps VALUES (0);
 
 -- The epochs in which such a cabinet was met. A release begins the next epoch.
-CREATE TABLE zone_holds (zone_id uuid, epoch int8, PRIMARY KEY (zone_id, epoch));
+-- wardn restore holds every zone, and notes the number at which it found it.
+CREATE TABLE zone_holds (zone_id uuid, epoch int8, restored int8, PRIMARY KEY (zone_id, epoch));
 
 CREATE TABLE zone_records (
     zone_id  uuid  NOT NULL,

@@ -45,7 +45,8 @@ const (
 	// KindSuspension has a user's id as its key, and the byte 1 as its value.
 	KindSuspension uint32 = 6
 	// KindClosure comes only in [Closures]. Under a door's id it locks that door,
-	// and under the nil id it locks the zone down. Its value is the byte 1.
+	// and under the nil id it locks the zone down. Its value is the byte 1. The
+	// byte 0 under the nil id ends the lockdown that the door records tell of.
 	KindClosure uint32 = 7
 )
 

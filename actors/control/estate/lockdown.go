@@ -2,6 +2,7 @@ package estate
 
 import (
 	"context"
+	"slices"
 
 	"wardn/access"
 	"wardn/actors/control"
@@ -31,7 +32,14 @@ func ReportLockdown(ctx context.Context, src persistence.Source, scope access.Sc
 func SetLockdown(id access.ID, active bool) control.Change[LockdownReport] {
 	return control.On(persistence.Zones, id, func(ctx context.Context, tx *control.Tx, zone access.Zone) (LockdownReport, error) {
 		before, err := persistence.ZoneLockdown(ctx, tx.Tx, id)
-		if err == nil && before.Active != active {
+		changes := before.Active != active
+		if err == nil && !changes && !active {
+			// A held cabinet may be in a lockdown that the database has lost.
+			var doors []access.DoorState
+			doors, err = heldDoors(ctx, tx, id)
+			changes = slices.ContainsFunc(doors, func(door access.DoorState) bool { return door.Mode == access.ModeLockdown })
+		}
+		if err == nil && changes {
 			if err = putDoors(ctx, tx, id, active, persistence.InZone(id)); err == nil {
 				tx.SaveLockdown(zone, active, tx.Now)
 			}

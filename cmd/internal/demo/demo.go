@@ -23,6 +23,7 @@ import (
 
 	"wardn/access"
 	"wardn/actors/control"
+	"wardn/actors/control/estate"
 	"wardn/actors/control/fleet"
 	"wardn/cmd/internal/server"
 	"wardn/hardware/sim"
@@ -144,6 +145,16 @@ func (d *Demo) simulate(ctx context.Context, id access.ID) (*sim.Cabinet, error)
 		board, err := persistence.Enrolments.Find(ctx, d.Env.DB, access.Everywhere, persistence.OfCabinet(id), persistence.Unrevoked())
 		if board != nil || err != nil {
 			return nil, cmp.Or(err, access.Conflict("not_simulated", "device %s has a real board enrolled", id))
+		}
+	}
+	// A restore leaves the folder empty, and no disk is left for a hold to protect.
+	if disk, err := os.ReadDir(dir); err == nil && len(disk) == 0 {
+		place, err := persistence.Cabinets.Locate(ctx, d.Env.DB, access.Everywhere, id)
+		if err == nil {
+			_, err = control.Do(ctx, d.Env, "release the zone of a restored demo", estate.ReleaseZone(place.Zone))
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	cabinet, err := sim.Start(ctx, sim.Config{

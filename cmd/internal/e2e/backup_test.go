@@ -34,7 +34,7 @@ func must(t *testing.T, err error) {
 }
 
 // restore moves a stopped world to a new folder and database, and checks that
-// every row of the archive is there.
+// every row of the archive is there, but for the holds, which a restore replaces.
 func (w *world) restore(path string) {
 	t := w.t
 	t.Helper()
@@ -59,11 +59,14 @@ func (w *world) restore(path string) {
 		var restored strings.Builder
 		orPanic(dump.Copy(t.Context(), table, &restored))
 		archived := string(orPanic(io.ReadAll(in.Stream("database/" + table.Name))))
+		if table.Name == "rollouts" {
+			archived = strings.ReplaceAll(archived, "\trunning\t", "\tpaused\t")
+		}
 		if table.Name == "cabinet_states" { // A restore marks every cabinet offline.
 			online := regexp.MustCompile(fmt.Sprintf(`(?m)^((?:[^\t]*\t){%d})t`, slices.Index(table.Columns, "online")))
 			archived = online.ReplaceAllString(archived, "${1}f")
 		}
-		if !slices.Equal(slices.Sorted(strings.Lines(archived)), slices.Sorted(strings.Lines(restored.String()))) {
+		if table.Name != "zone_holds" && !slices.Equal(slices.Sorted(strings.Lines(archived)), slices.Sorted(strings.Lines(restored.String()))) {
 			t.Errorf("the table %s had\n%s\nand now has\n%s", table.Name, archived, &restored)
 		}
 	}

@@ -2,12 +2,16 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/fasthttp/websocket"
 
 	"wardn/access"
+	"wardn/cmd/internal/server"
 )
 
 // eachTable runs a statement on every table, in one transaction and with no triggers.
@@ -29,6 +33,12 @@ func (w *world) saveDatabase() (putBack func()) {
 	w.exec("CREATE SCHEMA " + schema)
 	w.eachTable("CREATE TABLE " + schema + ".%1$I AS TABLE %1$I")
 	return func() { w.eachTable("DELETE FROM %1$I; INSERT INTO %1$I (%2$s) SELECT %2$s FROM " + schema + ".%1$I") }
+}
+
+// release waits for the report that shows a lockdown to have ended.
+func (w *world) release(zone string) {
+	w.t.Helper()
+	w.await("the zone is released", func() bool { return w.admin.post("/zones/"+zone+"/release", nil).status == 204 })
 }
 
 func (w *world) held(cabinet string) {
@@ -119,7 +129,7 @@ func TestARestoredDatabaseReopensNoDoor(t *testing.T) {
 	w.acme.delete("/access-rights/" + revoked).is(204)
 	w.acme.post(release, nil).is(403)
 	w.operator.post(release, nil).is(403)
-	w.admin.post(release, nil).is(204)
+	w.release(brussels)
 	w.admin.get("/audit-logs").has("items.0.action", "POST /zones/{id}/release", "items.0.zoneId", brussels)
 	w.synced(edge1)
 	w.expect(map[string]string{"REVOKED": "unknown_credential", "NEW-4": "granted", "LOST": "unknown_credential", "BARRED": "granted"})
@@ -205,4 +215,42 @@ func TestEventsThatARestoreLostComeBackOnce(t *testing.T) {
 	feed(late).fails(410, "cursor_expired")
 	feed(heard).fails(410, "cursor_expired")
 	socket.closes(websocket.CloseInternalServerErr)
+}
+
+func TestALostLockdownEndsOnlyWhenSomeoneEndsIt(t *testing.T) {
+	w := newWorld(t)
+	lockdown := "/zones/" + brussels + "/lockdown"
+	putBack := w.saveDatabase()
+	w.acme.put(lockdown, nil).is(200)
+	w.synced(edge1)
+	w.cut(edge1)
+	putBack()
+	w.operator.put("/simulator/devices/"+edge1+"/uplink", obj{"up": true}).is(204)
+	w.held(edge1)
+	w.admin.post("/zones/"+brussels+"/release", nil).fails(409, "release_would_open")
+	w.expect(map[string]string{"STAFF-0001": "lockdown"})
+	w.acme.delete(lockdown).is(200)
+	w.answers("STAFF-0001", "granted")
+	w.release(brussels)
+	w.synced(edge1)
+}
+
+func TestRestoreHoldsACabinetThatIsBehindAndPausesRollouts(t *testing.T) {
+	w := newWorld(t)
+	w.cut(edge1)
+	w.acme.provision(booking("a", "badge", "A")).is(201)
+	w.admin.post("/firmware?version=2.0.0", "image").is(201)
+	rollout := "/rollouts/" + w.admin.post("/rollouts", obj{"version": "2.0.0", "controllerIds": []string{edge1}}).is(201).has("status", "running").id()
+	w.stop()
+	path, disk := filepath.Join(t.TempDir(), "backup"), filepath.Join(server.SimulatedFolder, edge1)
+	must(t, server.Backup(t.Context(), w.settings, path, noLog, io.Discard))
+	old := w.settings.Data
+	w.restore(path)
+	must(t, os.CopyFS(filepath.Join(w.settings.Data, disk), os.DirFS(filepath.Join(old, disk))))
+	w.start()
+	w.held(edge1)
+	w.admin.get(rollout).has("status", "paused")
+	w.expect(map[string]string{"A": "unknown_credential", "STAFF-0001": "granted"})
+	w.release(brussels)
+	w.answers("A", "granted")
 }

@@ -31,10 +31,15 @@ func Door(zone View, id access.ID) *wire.Door {
 	if record.UnmarshalVT(zone.Get(wire.KindDoor, id[:])) != nil {
 		return &wire.Door{}
 	}
+	lockdown := string(zone.Get(wire.KindClosure, access.None[:]))
 	switch mode := access.DoorMode(record.Mode); {
 	case zone.Get(wire.KindClosure, id[:]) != nil:
 		record.Mode = string(access.ModeLocked)
-	case (mode == access.ModeNormal || mode == access.ModeUnlocked) && zone.Get(wire.KindClosure, access.None[:]) != nil:
+	case lockdown == "\x00":
+		if mode == access.ModeLockdown {
+			record.Mode = string(access.ModeNormal)
+		}
+	case lockdown != "" && (mode == access.ModeNormal || mode == access.ModeUnlocked):
 		record.Mode = string(access.ModeLockdown)
 	}
 	return record
