@@ -28,6 +28,30 @@ func newNode(s *System, config cluster.Config) *cluster.Node {
 	}, s.system)
 }
 
+// frozenAfter is how long a node may stand still while it holds locks that others wait for.
+const frozenAfter = 15 * time.Second
+
+// endFrozenSessions runs on every node, since any may be the one that is frozen.
+func (s *System) endFrozenSessions() {
+	for ticks := time.Tick(frozenAfter / 3); ; {
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-ticks:
+		}
+		// A database that does not answer is reported by whatever needs it.
+		if ended, _ := s.env.DB.EndFrozen(s.ctx, frozenAfter); ended > 0 {
+			s.log.Warn("database sessions of a frozen node ended", "count", ended)
+		}
+	}
+}
+
+// Member reports whether this node can serve cabinets: it stands alone, or is in its cluster.
+func (s *System) Member() bool {
+	own, _ := s.placement.Gateways()
+	return own != nil
+}
+
 // identityOf returns the enrolment for which a cluster has started an actor.
 func identityOf(ctx actor.Context) access.ID {
 	return uuid.MustParse(protocluster.GetClusterIdentity(ctx).Identity)

@@ -82,7 +82,11 @@ func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Fr
 	// The library's default strategy gives up; this one only waits longer.
 	s.root = s.system.Root.Copy().WithGuardian(actor.NewExponentialBackoffStrategy(10*time.Second, 20*time.Millisecond))
 	// A transaction costs as much as ten wishes, so few cores are best spent on one at a time.
-	s.merged = gather.New(min(max(runtime.GOMAXPROCS(0)/2, 1), 2), s.commit).WithSpare(25 * time.Millisecond)
+	merging := s.ctx
+	if membership != nil {
+		merging = persistence.Impatient(s.ctx) // On one node, a tenant's actor keeps its changes from meeting.
+	}
+	s.merged = gather.New(min(max(runtime.GOMAXPROCS(0)/2, 1), 2), func(requests []*control.Request) { s.commit(merging, requests) }).WithSpare(25 * time.Millisecond)
 	s.enrolments = gather.NewLookup(func(ctx context.Context, ids []access.ID) ([]access.Enrolment, error) {
 		return persistence.Enrolments.All(ctx, env.DB, access.Everywhere, persistence.WithIDs(ids), persistence.Unrevoked())
 	}, func(e *access.Enrolment) access.ID { return e.ID })
@@ -100,6 +104,7 @@ func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Fr
 	env.Actors = s
 
 	if node != nil {
+		s.work.Go(s.endFrozenSessions)
 		err = node.Join(ctx)
 	}
 	if err == nil {

@@ -101,10 +101,13 @@ func (t *tenant) begin(self *actor.PID) {
 			}
 		}
 		if len(own) > 0 {
-			t.s.commit(own)
+			t.s.commit(t.s.ctx, own)
 		}
 		if len(mergeable) > 0 {
 			t.s.merged.Do(mergeable...)
+		}
+		if alone := slices.DeleteFunc(mergeable, func(r *control.Request) bool { return !r.Contended() }); len(alone) > 0 {
+			t.s.commit(t.s.ctx, alone)
 		}
 		return nil
 	}, func(err error) any {
@@ -127,9 +130,9 @@ func shift[T any](queue *[]T, n int) []T {
 }
 
 // commit runs changes, and tells the herald how they moved zones.
-func (s *System) commit(requests []*control.Request) {
+func (s *System) commit(ctx context.Context, requests []*control.Request) {
 	s.meters.changeBatch.Observe(float64(len(requests)))
-	news := &zonesMoved{moves: s.env.Commit(s.ctx, requests)}
+	news := &zonesMoved{moves: s.env.Commit(ctx, requests)}
 	if len(news.moves) == 0 {
 		return
 	}

@@ -147,7 +147,7 @@ func (r request) resume(step func(*request) (bool, error)) (bool, error) {
 		return false, access.Forbidden("what the caller reaches has changed")
 	}
 	// An export that has begun cannot be refused, so it waits for its turn.
-	own, more := r.s.shares.take(r.owner(), load{reads: 1}, 0), false
+	own, more := r.s.shares.take(r.owner(), load{reads: 1}, false), false
 	defer r.s.shares.give(r.owner(), load{reads: 1})
 	err = r.inTurn(own, requestTimeout, func(r *request) (err error) {
 		more, err = step(r)

@@ -23,6 +23,9 @@ type readinessView struct {
 }
 
 func getReadiness(r *request, _ *none) (readinessView, error) {
+	if !r.s.Actors.Member() {
+		return readinessView{}, access.NewFault(access.FaultUnavailable, "cut_off", "this node is cut off from its cluster")
+	}
 	ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
 	defer cancel()
 	head, err := r.s.Env.DB.FeedHead(ctx)

@@ -14,7 +14,7 @@ import (
 )
 
 // How much one tenant's keys, or one person, may have under way on a node.
-// Revocations have as much again.
+// Revocations are counted apart, and have as much again.
 const (
 	shareRequests = 1024
 	// shareBytes counts the bodies and answers over smallBody that are still travelling.
@@ -46,10 +46,10 @@ type shares struct {
 	held  map[access.ID]*share
 }
 
-type load struct{ requests, reads, bytes int }
+type load struct{ requests, revocations, reads, bytes int }
 
 func (l *load) add(other load, sign int) {
-	*l = load{l.requests + sign*other.requests, l.reads + sign*other.reads, l.bytes + sign*other.bytes}
+	*l = load{l.requests + sign*other.requests, l.revocations + sign*other.revocations, l.reads + sign*other.reads, l.bytes + sign*other.bytes}
 }
 
 type share struct {
@@ -61,9 +61,8 @@ func newShares() *shares {
 	return &shares{reading: make(chan struct{}, nodeReads), held: map[access.ID]*share{}}
 }
 
-// take adds to a share unless that makes it more than some whole ones, or
-// whatever it holds for 0. An empty share takes anything.
-func (s *shares) take(owner access.ID, more load, wholes int) *share {
+// take adds to a share, unless it is limited and would overflow. An empty share takes anything.
+func (s *shares) take(owner access.ID, more load, limited bool) *share {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := s.held[owner]
@@ -71,12 +70,14 @@ func (s *shares) take(owner access.ID, more load, wholes int) *share {
 		if total > nodeShares*limit {
 			limit /= scarceShare
 		}
-		return held > wholes*limit
+		return held > limit
 	}
 	if own == nil {
 		own = &share{reading: make(chan struct{}, shareReads)}
 		s.held[owner] = own
-	} else if wholes > 0 && (exceeds(own.requests+1, s.total.requests, shareRequests) || own.reads+more.reads > shareReads+shareQueue ||
+	} else if limited && (more.requests > 0 && exceeds(own.requests+1, s.total.requests, shareRequests) ||
+		more.revocations > 0 && exceeds(own.revocations+1, s.total.revocations, shareRequests) ||
+		more.reads > 0 && own.reads >= shareReads+shareQueue ||
 		// A small change adds no bytes, and a read may add any number.
 		more.bytes+more.reads > 0 && own.bytes > 0 && exceeds(own.bytes+more.bytes, s.total.bytes, shareBytes)) {
 		return nil
@@ -109,7 +110,7 @@ func (r *request) inShare(step func(*request) error) error {
 	if r.route.who == anyone {
 		return step(r) // Its address is limited, and its body small.
 	}
-	shares, owner, cost, wholes := r.s.shares, r.owner(), load{requests: 1}, 1
+	shares, owner, cost := r.s.shares, r.owner(), load{requests: 1}
 	if r.route.method == fasthttp.MethodGet && !r.route.socket() {
 		cost.reads = 1
 	}
@@ -119,9 +120,9 @@ func (r *request) inShare(step func(*request) error) error {
 		cost.bytes = min(length, r.route.bodyLimit())
 	}
 	if r.route.budget == revocations {
-		wholes = 2
+		cost.requests, cost.revocations = 0, 1
 	}
-	own := shares.take(owner, cost, wholes)
+	own := shares.take(owner, cost, true)
 	if own == nil {
 		return errBusy
 	}
@@ -176,7 +177,7 @@ func (r *request) setBody(body []byte) {
 // holdBytes adds to the caller's share until the function that it returns is called.
 func (r *request) holdBytes(n int) (release func()) {
 	shares, owner, cost := r.s.shares, r.owner(), load{bytes: max(n, 1)}
-	shares.take(owner, cost, 0)
+	shares.take(owner, cost, false)
 	return sync.OnceFunc(func() { shares.give(owner, cost) })
 }
 
@@ -199,6 +200,6 @@ func (s *shares) measure(registry *prometheus.Registry) {
 			return float64(*value)
 		}))
 	}
-	gauge("wardn_http_requests_held", "Verified requests that are under way.", &s.total.requests)
+	gauge("wardn_http_requests_held", "Verified requests that are under way, other than revocations.", &s.total.requests)
 	gauge("wardn_http_bytes_held", "Bytes of large bodies and answers that are still travelling.", &s.total.bytes)
 }

@@ -36,7 +36,7 @@ DO $$ BEGIN
         GRANT USAGE ON ALL SEQUENCES IN SCHEMA %1$I TO %2$I', current_schema(), '` + appRole + `');
 END $$;
 REVOKE UPDATE, DELETE ON control_plane_audit_logs, installation, goose_db_version FROM ` + appRole + `;
-GRANT EXECUTE ON FUNCTION add_activity_partition, drop_activity_partitions TO ` + appRole
+GRANT EXECUTE ON FUNCTION add_activity_partition, drop_activity_partitions, end_frozen_sessions TO ` + appRole
 
 // Migrate brings the schema up to date, as the owner of the tables. It refuses
 // a database that a newer release has written, and leaves it untouched.

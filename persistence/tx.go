@@ -2,10 +2,7 @@ package persistence
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -34,8 +31,8 @@ func (db *DB) Transact(ctx context.Context, tenants []access.ID, work func(*Tx) 
 	// The pool discards a connection that is still in a transaction, as after a panic.
 	defer conn.Release()
 	tx := &Tx{conn: conn.Conn(), queued: &pgx.Batch{}}
-	if tx.tx, err = conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginLocking(tenants)}); err != nil {
-		return nil, explain(err)
+	if tx.tx, err = conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginLocking(ctx, tenants)}); err != nil {
+		return nil, explainBegin(err)
 	}
 	if err = work(tx); err == nil {
 		err = tx.commit(ctx)
@@ -47,21 +44,6 @@ func (db *DB) Transact(ctx context.Context, tenants []access.ID, work func(*Tx) 
 		return nil, err
 	}
 	return tx.moves, nil
-}
-
-// beginLocking takes the locks in one order, so that two holders cannot deadlock.
-func beginLocking(tenants []access.ID) string {
-	keys := make([]uint64, len(tenants))
-	for i, tenant := range tenants {
-		keys[i] = (binary.BigEndian.Uint64(tenant[:8]) ^ binary.BigEndian.Uint64(tenant[8:])) >> 1
-	}
-	slices.Sort(keys)
-	sql, separator := []byte("BEGIN"), "; SELECT "
-	for _, key := range slices.Compact(keys) {
-		sql = append(strconv.AppendUint(append(sql, separator+"pg_advisory_xact_lock("...), key, 10), ')')
-		separator = ", "
-	}
-	return string(sql)
 }
 
 func (tx *Tx) commit(ctx context.Context) error {

@@ -6,7 +6,8 @@
 //   - Nodes speak to each other only over mutual TLS.
 //   - A node that the others have written off, or whose view of the members
 //     differs from etcd's, joins again by itself.
-//   - While etcd is away, nodes go on with the members that they knew.
+//   - While etcd is away, nodes go on with the members that they knew. One that
+//     no other then counts as a member stands down until it can join again.
 //   - Any message may be lost, and an identity may be alive on two nodes at once.
 package cluster
 
@@ -28,8 +29,9 @@ const (
 	// auditStrikes how often in a row they may differ, as they do during a change.
 	auditInterval = time.Second
 	auditStrikes  = 3
-	// etcdPatience bounds one call to etcd.
-	etcdPatience = 5 * time.Second
+	// auditPatience bounds each question of an audit, and etcdPatience any other call to etcd.
+	auditPatience = 2 * time.Second
+	etcdPatience  = 5 * time.Second
 )
 
 // Config says where a node finds the others, and they it.
@@ -90,7 +92,7 @@ func (n *Node) Join(ctx context.Context) (err error) {
 	if n.etcd, err = clientv3.New(n.config.etcdClient()); err != nil {
 		return err
 	}
-	if _, err = n.config.registered(ctx, n.etcd); err == nil {
+	if _, err = n.config.registered(ctx, n.etcd, 2*etcdPatience); err == nil {
 		err = n.begin()
 	}
 	if err != nil {
@@ -122,18 +124,23 @@ func (n *Node) stayMember(ctx context.Context) {
 		case <-n.evicted:
 		case <-ticks:
 		}
-		registered, err := n.config.registered(ctx, n.etcd)
-		view := n.term.Load().view()
+		registered, err := n.config.registered(ctx, n.etcd, auditPatience)
+		t := n.term.Load()
+		view := t.view()
 		// The library's watch begins after its first read, and misses what happens in between.
-		if strikes++; err != nil || view.gateway != nil && view.agrees(registered) {
+		if view.gateway != nil && (err == nil && view.agrees(registered) || err != nil && t.vouchedFor()) {
 			strikes = 0
-		}
-		if err != nil || view.gateway != nil && strikes < auditStrikes {
 			continue
 		}
-		n.config.Log.Warn("joining the cluster again", "known", len(view.members), "registered", len(registered))
-		n.end()
-		if strikes = 0; ctx.Err() == nil {
+		if strikes++; view.gateway != nil && strikes < auditStrikes || ctx.Err() != nil {
+			continue
+		}
+		if t.cluster != nil {
+			n.config.Log.Warn("this node has lost its place in the cluster", "known", len(view.members), "registered", len(registered), "err", err)
+			n.end()
+			n.host.Changed(nil)
+		}
+		if strikes = 0; err == nil {
 			if err := n.begin(); err != nil {
 				n.config.Log.Error("cluster not joined", "err", err)
 			}

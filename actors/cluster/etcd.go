@@ -28,8 +28,8 @@ func (c Config) etcdClient() clientv3.Config {
 }
 
 // registered returns the ids of the members that etcd has.
-func (c Config) registered(ctx context.Context, etcd *clientv3.Client) (ids []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
+func (c Config) registered(ctx context.Context, etcd *clientv3.Client, patience time.Duration) (ids []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	prefix := keyPrefix + "/" + c.Name + "/"
 	found, err := etcd.Get(ctx, prefix, clientv3.WithPrefix(), clientv3.WithKeysOnly())

@@ -19,11 +19,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
 const (
 	kind        = "cabinet"
 	gatewayName = "gateway"
+	rosterName  = "roster"
 	// linkSilence is after how long a quiet link is probed, and is gRPC's least.
 	linkSilence = 10 * time.Second
 )
@@ -56,6 +58,30 @@ func (v view) agrees(registered []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(v.members)), slices.Sorted(slices.Values(registered)))
 }
 
+// isMemberOf reports whether a member id, as the provider spells it, is an actor system's.
+func isMemberOf(member, system string) bool { return strings.HasSuffix(member, "@"+system) }
+
+// roster tells another node whether this one counts it as a member.
+func (t *term) roster(ctx actor.Context) {
+	if system, asks := ctx.Message().(*wrapperspb.StringValue); asks {
+		ctx.Respond(wrapperspb.Bool(slices.ContainsFunc(t.view().members, func(member string) bool { return isMemberOf(member, system.Value) })))
+	}
+}
+
+// vouchedFor reports whether another node counts this one as a member, or there is no other.
+func (t *term) vouchedFor() bool {
+	system, others := t.cluster.ActorSystem, t.view().others
+	var answers []*actor.Future
+	for _, other := range others {
+		answers = append(answers, system.Root.RequestFuture(actor.NewPID(other.Address, rosterName), wrapperspb.String(system.ID), auditPatience))
+	}
+	return len(others) == 0 || slices.ContainsFunc(answers, func(future *actor.Future) bool {
+		answer, _ := future.Result() // No answer vouches for nothing.
+		counted, _ := answer.(*wrapperspb.BoolValue)
+		return counted.GetValue()
+	})
+}
+
 func (c Config) remote() (*remote.Config, error) {
 	address, err := net.ResolveTCPAddr("tcp", c.Listen)
 	if err != nil {
@@ -84,6 +110,9 @@ func (n *Node) begin() (err error) {
 	}
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return n.config.LibraryLog }))
 	system.ProcessRegistry.Add(n.host.Gateway, gatewayName)
+	if _, err := system.Root.SpawnNamed(actor.PropsFromFunc(t.roster), rosterName); err != nil {
+		return err
+	}
 	t.cluster = cluster.New(system, cluster.Configure(n.config.Name, t.provider, disthash.New(), remoting,
 		cluster.WithKinds(cluster.NewKind(kind, n.host.Props)),
 		// Gossip must not write off a member that etcd still has: nothing would tell that member.
@@ -122,7 +151,7 @@ func (n *Node) changed(t *term, topology *cluster.ClusterTopology) {
 	for _, member := range topology.Members {
 		next.members = append(next.members, member.Id)
 		switch gateway := actor.NewPID(member.Address(), gatewayName); {
-		case strings.HasSuffix(member.Id, "@"+system.ID):
+		case isMemberOf(member.Id, system.ID):
 			next.gateway = gateway
 		case gateway.Address != system.Address(): // Otherwise it is this node's last term.
 			next.others = append(next.others, gateway)

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"wardn/access"
@@ -47,6 +48,10 @@ type Request struct {
 // Mergeable reports whether the request is a wish, which can share a
 // transaction with those of other tenants.
 func (r *Request) Mergeable() bool { return r.wish != nil }
+
+// Contended reports whether the request was not run, because a tenant that
+// shared its transaction was locked.
+func (r *Request) Contended() bool { return errors.Is(r.err, persistence.ErrContended) }
 
 // Place returns where the subject of a request that succeeded belongs.
 func (r *Request) Place() access.Place { return r.place }

@@ -607,6 +607,14 @@ BEGIN
     END LOOP;
     RETURN dropped;
 END $$;
+
+CREATE FUNCTION end_frozen_sessions(patience interval) RETURNS bigint
+LANGUAGE sql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+    SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+    WHERE datname = current_database() AND application_name = 'wardn'
+        AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite') AND query_start < now() - patience
+        AND pid IN (SELECT unnest(pg_blocking_pids(pid)) FROM pg_stat_activity WHERE wait_event_type = 'Lock')
+$$;
 -- +goose StatementEnd
 
-REVOKE ALL ON FUNCTION add_activity_partition, drop_activity_partitions FROM PUBLIC;
+REVOKE ALL ON FUNCTION add_activity_partition, drop_activity_partitions, end_frozen_sessions FROM PUBLIC;

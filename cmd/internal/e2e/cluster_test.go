@@ -36,7 +36,7 @@ func freeAddress(t *testing.T) string {
 }
 
 // startEtcd returns the URL at which an etcd is about to answer.
-func startEtcd(t *testing.T) (url string) {
+func startEtcd(t *testing.T) (url string, process *os.Process) {
 	t.Helper()
 	url, peer := "http://"+freeAddress(t), "http://"+freeAddress(t)
 	etcd := exec.CommandContext(t.Context(), "etcd", "--data-dir", t.TempDir(), "--listen-client-urls", url, "--advertise-client-urls", url,
@@ -45,13 +45,14 @@ func startEtcd(t *testing.T) (url string) {
 		t.Fatalf("%v: run `.ci/install etcd`", err)
 	}
 	t.Cleanup(func() { _ = etcd.Wait() }) // The end of the test's context kills it.
-	return url
+	return url, etcd.Process
 }
 
 // threeNodes is real processes, because the library's cluster trips the race detector.
 type threeNodes struct {
 	*world
 	nodes        [3]*process
+	etcd         *os.Process
 	token        string
 	zone, tenant string
 	cabinets     []*linked
@@ -66,8 +67,9 @@ type linked struct {
 
 func startThreeNodes(t *testing.T) *threeNodes {
 	t.Helper()
-	c := &threeNodes{world: &world{t: t}}
-	binary, etcd, files := build(t), startEtcd(t), t.TempDir()
+	binary, files := build(t), t.TempDir()
+	etcd, process := startEtcd(t)
+	c := &threeNodes{world: &world{t: t}, etcd: process}
 	owner, app := pgtest.Database(t)
 	var err error
 	if c.sql, err = pgxpool.New(context.Background(), owner); err != nil {
@@ -217,15 +219,27 @@ func TestThreeNodesServeAsOneAndOutliveEachOther(t *testing.T) {
 	}
 
 	// A node that the others have written off comes back by itself.
-	signal := func(node int, signal syscall.Signal) {
-		if err := c.nodes[node].cmd.Process.Signal(signal); err != nil {
+	signal := func(process *os.Process, signal syscall.Signal) {
+		if err := process.Signal(signal); err != nil {
 			t.Fatal(err)
 		}
 	}
-	signal(1, syscall.SIGSTOP)
+	signal(c.nodes[1].cmd.Process, syscall.SIGSTOP)
 	t.Cleanup(func() { _ = c.nodes[1].cmd.Process.Signal(syscall.SIGCONT) })
 	c.awaitNodes(0, 2)
-	signal(1, syscall.SIGCONT)
+	signal(c.nodes[1].cmd.Process, syscall.SIGCONT)
+	c.serves(0, 1, 2)
+
+	// One that hears neither etcd nor the others stands down, and comes back too.
+	silenced := []*os.Process{c.etcd, c.nodes[1].cmd.Process, c.nodes[2].cmd.Process}
+	for _, process := range silenced {
+		signal(process, syscall.SIGSTOP)
+		t.Cleanup(func() { _ = process.Signal(syscall.SIGCONT) })
+	}
+	c.await("the node is not ready", func() bool { return c.on(0).get("/health/ready").at("code") == "cut_off" })
+	for _, process := range silenced {
+		signal(process, syscall.SIGCONT)
+	}
 	c.serves(0, 1, 2)
 
 	_ = c.nodes[2].stop(syscall.SIGKILL)
@@ -234,7 +248,7 @@ func TestThreeNodesServeAsOneAndOutliveEachOther(t *testing.T) {
 		t.Errorf("SIGTERM: %v", err)
 	}
 	c.serves(0)
-	if stored, sent := c.count("SELECT count(*) FROM activity"), 4*len(c.cabinets); stored != sent {
+	if stored, sent := c.count("SELECT count(*) FROM activity"), 5*len(c.cabinets); stored != sent {
 		t.Errorf("%d events are stored of %d", stored, sent)
 	}
 }

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"strings"
 
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"wardn/actors/cluster"
 	"wardn/actors/control"
+	"wardn/transport/client"
 )
 
 // Cluster is the settings of one node among several.
@@ -24,6 +26,8 @@ type Cluster struct {
 	Advertise string   `env:"ADVERTISE" placeholder:"HOST:PORT" help:"Where the other nodes reach this one, if not where it listens."`
 	Files     string   `env:"FILES" type:"path" placeholder:"DIR" help:"A folder that all nodes share, for firmware and documents, in place of S3."`
 }
+
+func (c Cluster) hasEtcdCertificates() bool { return c.EtcdCA+c.EtcdCert+c.EtcdKey != "" }
 
 // filesFolder is where firmware and documents are, unless they are in S3.
 func (s *Settings) filesFolder() string {
@@ -51,6 +55,14 @@ func (s *Settings) checkCluster() error {
 	need(s.DatabaseURL != "", "DATABASE_URL, since all nodes share one database")
 	need(s.S3Endpoint != "" || c.Files != "", "S3_ENDPOINT or CLUSTER_FILES, since all nodes share their files")
 	need(s.MQTTURL == "", "its embedded broker, so MQTT_URL must not be set")
+	for _, endpoint := range c.Etcd {
+		// etcd's client ignores its certificates for any other kind of endpoint.
+		need(strings.HasPrefix(endpoint, "https://") || strings.HasPrefix(endpoint, "http://") && !c.hasEtcdCertificates(),
+			"CLUSTER_ETCD as https:// URLs, or as http:// URLs with no certificates")
+		if client.InTheClear(endpoint) {
+			faults = append(faults, s.refusePlaintext(linkEtcd, "CLUSTER_ETCD must begin with https://, since %s is not this machine", endpoint))
+		}
+	}
 	return errors.Join(faults...)
 }
 
@@ -64,7 +76,7 @@ func (s *Server) membership() (_ *cluster.Config, err error) {
 		Name: hex.EncodeToString(s.Env.Master.Derive("cluster")[:8]), Etcd: c.Etcd, Listen: c.Listen, Advertise: c.Advertise,
 		Log: s.Env.Log, LibraryLog: control.WarningsOnly(s.Env.Log),
 	}
-	if c.EtcdCA+c.EtcdCert+c.EtcdKey != "" {
+	if c.hasEtcdCertificates() {
 		if config.EtcdTLS, err = (transport.TLSInfo{TrustedCAFile: c.EtcdCA, CertFile: c.EtcdCert, KeyFile: c.EtcdKey}).ClientConfig(); err != nil {
 			return nil, fmt.Errorf("the certificates for etcd: %w", err)
 		}

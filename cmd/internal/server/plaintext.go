@@ -19,6 +19,7 @@ const (
 	linkStorage  = "storage"
 	linkIssuer   = "issuer"
 	linkTraces   = "traces"
+	linkEtcd     = "etcd"
 )
 
 // refusePlaintext returns nil if the operator has vouched for the link's network.

@@ -21,7 +21,7 @@ type Storage struct {
 	DatabaseURL    string `env:"DATABASE_URL" placeholder:"URL" help:"PostgreSQL 15 or later, as the user who owns the tables. Without it, wardn runs a private one."`
 	DatabaseAppURL string `env:"DATABASE_APP_URL" placeholder:"URL" help:"A login for the role wardn_app. Without it, queries switch to that role on connections of --database-url."`
 
-	AllowPlaintext []string `env:"ALLOW_PLAINTEXT" enum:"http,database,storage,issuer,traces" placeholder:"LINK" help:"Links to other machines that may go without TLS, over a network that nobody else can reach: http, database, storage, issuer, traces."`
+	AllowPlaintext []string `env:"ALLOW_PLAINTEXT" enum:"http,database,storage,issuer,traces,etcd" placeholder:"LINK" help:"Links to other machines that may go without TLS, over a network that nobody else can reach: http, database, storage, issuer, traces, etcd."`
 }
 
 // Settings are the flags of wardn serve and wardn demo.
