@@ -188,7 +188,12 @@ func (p *planner) provision(w Wish) (*Right, error) {
 		removal := head.refuseRemoved(w.HashKey, terms.Credentials)
 		// A person who sends what the booking system did means to go back to it.
 		resent := sameTokens(wanted, held.Sent) && (!w.ByPerson || head.Status != RightActive || removal != nil)
-		unchanged := resent && slices.Equal(held.SentTerms, terms.essence().digest()) || held.Sent != nil && head.says(terms)
+		content := terms.essence()
+		// Deleting a user forgets their subject id, so the same holder comes back as another user.
+		if w.Holder != nil && head.Status == RightRevoked && !p.Users[Reference{w.Tenant, head.User}] {
+			content.user = head.User
+		}
+		unchanged := resent && slices.Equal(held.SentTerms, content.digest()) || held.Sent != nil && head.says(terms)
 		switch {
 		case w.Verb == Provision && (unchanged || held.Erased && head.From.Equal(terms.From) && head.To.Equal(terms.To)):
 			return head, nil

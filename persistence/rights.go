@@ -3,6 +3,7 @@ package persistence
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -99,9 +100,13 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 	}
 	// A resend can keep credentials that a person added or that were generated, and their PINs count too.
 	pinZones, pinKeys = nil, nil
+	var overruled []access.ID
 	for _, head := range heads {
 		booking, _ := head.Booking()
 		existing.Heads[booking] = head
+		if head.Hold != nil && head.User != access.None {
+			overruled = append(overruled, head.User)
+		}
 		if i := slices.IndexFunc(wishes, func(w access.Wish) bool { return (head.Hold != nil || head.Generated != 0) && w.Tenant == head.Tenant }); i >= 0 {
 			for _, pin := range wishes[i].HashKey.PINs(head.Zone, head.Credentials) {
 				pinZones, pinKeys = append(pinZones, pin.Zone), append(pinKeys, pin.Key[:])
@@ -109,7 +114,10 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		}
 	}
 	tx.expectPINs(existing.PINs, rightKind, pinZones, pinKeys)
-	return existing, tx.Flush(ctx)
+	remaining := tx.expectReferences("users", "tenant_id", overruled)
+	err = tx.Flush(ctx)
+	maps.Copy(existing.Users, remaining)
+	return existing, err
 }
 
 func (tx *Tx) expectReferences(table, owner string, ids []access.ID) map[access.Reference]bool {

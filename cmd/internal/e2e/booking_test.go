@@ -130,3 +130,21 @@ func TestTwoGuestsDoNotShareAPINAtOneTime(t *testing.T) {
 	w.acme.provision(amended(stay("fifth", 3), obj{"credentials": pin})).is(201)
 	w.acme.provision(amended(drawn, obj{"validTo": today.AddDate(0, 0, 25)})).fails(409, "credential_in_use")
 }
+
+func TestAResendDoesNotBringBackADeletedGuest(t *testing.T) {
+	w := newWorld(t)
+	stay := func(name, subject string, credential obj) obj {
+		return booking(name, "", "", obj{"userId": nil, "user": obj{"externalSubjectId": subject}, "credentials": []obj{credential}})
+	}
+	drawn := obj{"type": "pin", "generate": true}
+	for name, credential := range map[string]obj{"drawn": drawn, "given": {"type": "badge", "value": "B"}} {
+		right := w.acme.provision(stay(name, name, credential)).is(201)
+		w.operator.delete("/users/" + right.text("userId")).is(204)
+		w.acme.provision(stay(name, name, credential)).is(200).has("id", right.id(), "status", "revoked")
+		w.acme.get("/users?externalSubjectId="+name).has("items", []any{})
+	}
+
+	// While the guest is still known, another can be told from them.
+	w.operator.delete("/access-rights/" + w.acme.provision(stay("room", "first", drawn)).is(201).id()).is(204)
+	w.acme.provision(stay("room", "second", drawn)).is(201)
+}
