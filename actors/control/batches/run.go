@@ -30,6 +30,11 @@ func AddWorkers(workers *river.Workers, env *control.Env) {
 			if access.IsFault(err, access.FaultNotFound) { // Its tenant has been deleted.
 				return env.DB.DiscardChunks(ctx, job.Batch)
 			}
+			// The queue would count this against the job, and soon back off for hours.
+			if access.IsFault(err, access.FaultUnavailable) {
+				env.Log.Warn("batch held up", "batch", job.Batch, "err", err)
+				return river.JobSnooze(time.Second)
+			}
 			if err != nil || batch.FinishedAt != nil {
 				return err
 			}

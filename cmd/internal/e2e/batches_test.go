@@ -120,3 +120,22 @@ func TestABatchUndoesNothingThatOvertookIt(t *testing.T) {
 	w.ran(w.acme.post("/provisioning/batches", obj{"items": items, "asOf": exported})).has("skipped", 3, "failed", 2)
 	w.ran(w.acme.post("/provisioning/batches", obj{"items": items[:3]})).has("created", 3)
 }
+
+// holdBatches has the database refuse every batch's results, as a full disk would.
+func (w *world) holdBatches() (release func()) {
+	w.t.Helper()
+	w.exec("CREATE FUNCTION refuse_results() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+	w.exec("CREATE TRIGGER refuse_results BEFORE INSERT ON batch_results FOR EACH ROW EXECUTE FUNCTION refuse_results()")
+	return func() { w.exec("DROP FUNCTION refuse_results CASCADE") }
+}
+
+func TestABatchOutlastsTroubleWithoutBackingOff(t *testing.T) {
+	w := newWorld(t)
+	release := w.holdBatches()
+	accepted := w.acme.post("/provisioning/batches", obj{"items": bookings("b-", 3)}).is(202)
+	w.await("the batch has been tried twice", func() bool {
+		return w.count("SELECT coalesce((metadata->>'snoozes')::int, 0) FROM river_job WHERE kind = 'run_batch'") >= 2
+	})
+	release()
+	w.ran(accepted).has("created", 3)
+}
