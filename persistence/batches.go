@@ -3,6 +3,7 @@ package persistence
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/jackc/pgx/v5"
@@ -26,6 +27,35 @@ func (tx *Tx) TakeChunk(ctx context.Context, batch access.ID, first int) ([]byte
 	tx.writes++
 	return single[[]byte](ctx, tx, `
 		WITH taken AS (DELETE FROM batch_chunks WHERE batch_id = $1 AND first = $2 RETURNING items) SELECT (SELECT items FROM taken)`, batch, first)
+}
+
+// Chunk is some items that wait, with what their batch says of them.
+type Chunk struct {
+	Batch  access.ID
+	DryRun bool
+	AsOf   time.Time
+	First  int
+	Items  []byte
+}
+
+// WaitingChunks visits those chunks of a tenant's batches that contain one of
+// some texts. visit may not use the source.
+func WaitingChunks(ctx context.Context, src Source, tenant access.ID, texts [][]byte, visit func(Chunk) error) error {
+	const sql = `
+		SELECT b.id, b.dry_run, b.as_of, c.first, c.items FROM batches b, LATERAL (
+			SELECT first, items FROM batch_chunks
+			WHERE batch_id = b.id AND EXISTS (SELECT FROM unnest($2::bytea[]) AS wanted(part) WHERE position(wanted.part IN items) > 0) OFFSET 0) c
+		WHERE b.id = ANY(ARRAY(SELECT DISTINCT batch_id FROM batch_chunks)) AND (b.tenant_id = $1) IS TRUE`
+	return src.query(ctx, sql, []any{tenant, texts}, func(rows pgx.Rows) error {
+		var c Chunk
+		_, err := pgx.ForEachRow(rows, []any{&c.Batch, &c.DryRun, &c.AsOf, &c.First, &c.Items}, func() error { return visit(c) })
+		return err
+	})
+}
+
+// RewriteChunk queues other items for a chunk that waits.
+func (tx *Tx) RewriteChunk(c Chunk) {
+	tx.write("UPDATE batch_chunks SET items = $3 WHERE batch_id = $1 AND first = $2", c.Batch, c.First, c.Items)
 }
 
 // DiscardChunks removes the items of a batch that does not exist.

@@ -71,6 +71,7 @@ type entry struct {
 	Holder       *access.User `json:",omitzero"`
 	Terms        access.Terms `json:",omitzero"`
 	Code, Detail string       `json:",omitzero"`
+	Skipped      bool         `json:",omitzero"`
 }
 
 // Start accepts a batch.

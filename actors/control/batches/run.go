@@ -71,6 +71,8 @@ func nextChunk(id access.ID) control.Change[access.Batch] {
 			if e.Code == "" {
 				judge(&results[i], e.Verb, fates[0], batch.DryRun)
 				fates = fates[1:]
+			} else if e.Skipped {
+				results[i].Outcome = access.ItemSkipped
 			}
 			batch.Counts[results[i].Outcome]++
 		}

@@ -13,6 +13,7 @@ import (
 
 	"wardn/access"
 	"wardn/actors/control"
+	"wardn/actors/control/batches"
 	"wardn/actors/control/estate"
 	"wardn/actors/control/rights"
 	"wardn/persistence"
@@ -80,14 +81,14 @@ func Erase(id access.ID) control.Change[control.Nothing] {
 	return control.On(persistence.Users.WithDeleted(), id, func(ctx context.Context, tx *control.Tx, user access.User) (control.Nothing, error) {
 		held, err := revokeRights(ctx, tx, user)
 		if err == nil {
-			// The subject's key keeps a batch that is under way from bringing them back.
+			// The subject's key keeps an older batch that is yet to arrive from bringing them back.
 			tx.Erase(user, append(credentialKeys(tx.Env, held), tx.Env.HashKey(user.Tenant).SubjectKey(user.ExternalSubjectID)))
 		}
 		return control.Nothing{}, err
 	})
 }
 
-// revokeRights returns every revision that the user ever held.
+// revokeRights also withdraws those that wait in a batch. It returns every revision that the user ever held.
 func revokeRights(ctx context.Context, tx *control.Tx, user access.User) ([]access.Right, error) {
 	if err := control.RequireWholeTenant(tx.Scope, user.Tenant); err != nil {
 		return nil, err
@@ -97,6 +98,9 @@ func revokeRights(ctx context.Context, tx *control.Tx, user access.User) ([]acce
 		return nil, err
 	}
 	if err := rights.RevokeAll(ctx, tx, held); err != nil {
+		return nil, err
+	}
+	if err := batches.Forget(ctx, tx, user); err != nil {
 		return nil, err
 	}
 	return held, estate.EndSuspension(ctx, tx, user)

@@ -115,3 +115,23 @@ func TestADeletedTenantLeavesOnlyItsTrail(t *testing.T) {
 	w.stranger.get("/health/ready").has("activityRows", 0)
 	w.operator.get("/zones").has("items.1.id", lisbon, "items.2", nil)
 }
+
+func TestErasureReachesTheItemsOfARunningBatch(t *testing.T) {
+	w := newWorld(t)
+	holder := obj{"externalSubjectId": `subject "zzyzx"`, "fullName": "Zzyzx Quux"}
+	user := w.acme.post("/users", obj{"tenantId": acme, "externalSubjectId": holder["externalSubjectId"]}).is(201).id()
+	release := w.holdBatches()
+	bySubject := w.acme.post("/provisioning/batches", obj{"items": append(bookings("a-", 2), booking("one", "badge", "Zzyzx-1", obj{"userId": nil, "user": holder}))}).is(202)
+	byID := w.acme.post("/provisioning/batches", obj{"items": append(bookings("b-", 2), booking("two", "badge", "Zzyzx-2", obj{"userId": user}))}).is(202)
+	if w.tablesHolding("Zzyzx Quux") == nil || w.tablesHolding("Zzyzx-2") == nil {
+		t.Fatal("the items are not held, so their erasure would prove nothing")
+	}
+
+	w.acme.delete("/users/" + user + "/personal-data").is(204)
+	if tables := w.tablesHolding("Zzyzx"); tables != nil {
+		t.Errorf("the user is still in %v", tables)
+	}
+	release()
+	w.ran(bySubject).has("created", 2, "skipped", 1)
+	w.ran(byID).has("created", 2, "skipped", 1)
+}

@@ -1,0 +1,46 @@
+package batches
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"wardn/access"
+	"wardn/actors/control"
+	"wardn/persistence"
+)
+
+// Forget empties the waiting items that name a user, which are then skipped.
+func Forget(ctx context.Context, tx *control.Tx, user access.User) error {
+	names := [][]byte{[]byte(user.ID.String())}
+	if user.ExternalSubjectID != "" {
+		subject, err := json.Marshal(user.ExternalSubjectID)
+		if err != nil {
+			return err
+		}
+		names = append(names, subject)
+	}
+	var rewritten []persistence.Chunk
+	err := persistence.WaitingChunks(ctx, tx.Tx, user.Tenant, names, func(chunk persistence.Chunk) (err error) {
+		var entries []entry
+		if err := json.Unmarshal(chunk.Items, &entries); err != nil {
+			return err
+		}
+		for i, e := range entries {
+			if e.Terms.User == user.ID || e.Holder != nil && e.Holder.ExternalSubjectID == user.ExternalSubjectID {
+				entries[i] = entry{Label: e.Label, Terms: access.Terms{ExternalID: e.Terms.ExternalID}, Skipped: true}
+				entries[i].Code, entries[i].Detail = describe(access.ErrChangedLater)
+			}
+		}
+		chunk.Items, err = json.Marshal(entries)
+		rewritten = append(rewritten, chunk)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, chunk := range rewritten {
+		tx.RewriteChunk(chunk)
+	}
+	return nil
+}
