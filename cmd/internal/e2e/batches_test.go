@@ -139,3 +139,20 @@ func TestABatchOutlastsTroubleWithoutBackingOff(t *testing.T) {
 	release()
 	w.ran(accepted).has("created", 3)
 }
+
+func TestReconcilingMissesNothingThatAnEarlierBatchBrings(t *testing.T) {
+	w := newWorld(t)
+	set := func(prefix string, n int) *reply {
+		t.Helper()
+		return w.acme.post("/provisioning/reconciliations", obj{"zoneId": brussels, "externalIdPrefix": prefix, "items": bookings(prefix, n)})
+	}
+	release := w.holdBatches()
+	earlier := w.acme.post("/provisioning/batches", obj{"items": bookings("pms-", 3)}).is(202)
+	set("pms-", 2).fails(409, "batch_running")
+	whole, unrelated := set("pms-", 3).is(202), set("staff-", 1).is(202)
+	release()
+	for _, accepted := range []*reply{earlier, whole, unrelated} {
+		w.ran(accepted)
+	}
+	w.ran(set("pms-", 2)).has("unchanged", 2, "revoked", 1)
+}
