@@ -45,6 +45,9 @@ type Wish struct {
 	AsOf time.Time
 	// HolderErased is whether the holder was erased after AsOf.
 	HolderErased bool
+	// GuessedID is set when the external id was made up for a row of a file, which
+	// may then have nothing to do with the right that has it.
+	GuessedID bool
 	// SparePINs are what [Wish.DrawPINs] has drawn.
 	SparePINs []Credential
 }
@@ -209,6 +212,10 @@ func (p *planner) provision(w Wish) (*Right, error) {
 			hold = held.removalsOnly()
 		}
 	}
+	if w.GuessedID && head.Status == RightActive && head.To.After(p.now) && !head.resembles(terms) {
+		return nil, Conflict("another_right",
+			"the row would replace right %s, and seems to be another; give it a new externalId to have both, or that right's to replace it", head.ID)
+	}
 	if w.ByPerson && head.Status == RightActive && (!head.ByPerson || head.Hold != nil) {
 		hold = overrule(w.HashKey, head, terms.Credentials)
 	}
@@ -245,6 +252,17 @@ func (p *planner) cancel(w Wish) (*Right, error) {
 // says reports whether the right has the same content as the terms.
 func (r *Right) says(t Terms) bool {
 	return r.essence() == t.essence() && sameCredentials(r.Credentials, t.Credentials)
+}
+
+// resembles reports whether the terms keep one of the right's credentials, or
+// only swap one for another of its type.
+func (r *Right) resembles(t Terms) bool {
+	if len(without(r.Credentials, t.Credentials)) < len(r.Credentials) {
+		return true
+	}
+	return r.essence() == t.essence() && slices.ContainsFunc(r.Credentials, func(old Credential) bool {
+		return slices.ContainsFunc(t.Credentials, func(c Credential) bool { return fold(c.Type) == fold(old.Type) })
+	})
 }
 
 func (p *planner) replaceCredentials(w Wish) (*Right, error) {

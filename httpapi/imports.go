@@ -29,7 +29,7 @@ func importFile(r *request, q *importQuery) control.Change[access.Batch] {
 		return control.Refuse[access.Batch](err)
 	}
 	return batches.Start(batches.Order{Zone: q.ZoneID, DryRun: q.Preview, Action: "import", Items: each(rows, func(row sheet.Row) batches.Item {
-		return batches.Item{Label: "row " + strconv.Itoa(row.Number), User: row.User, Terms: row.Terms, Err: row.Err}
+		return batches.Item{Label: "row " + strconv.Itoa(row.Number), User: row.User, Terms: row.Terms, GuessedID: row.GuessedID, Err: row.Err}
 	})})
 }
 

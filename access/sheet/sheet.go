@@ -59,7 +59,9 @@ type Row struct {
 	// User has no id and no tenant, and Terms no user.
 	User  *access.User
 	Terms *access.Terms
-	Err   error
+	// GuessedID is whether the file gives the right no external id, so that it has a derived one.
+	GuessedID bool
+	Err       error
 }
 
 // Read returns the rows of a file, or a [access.Fault] if none can be trusted.
@@ -128,7 +130,7 @@ func (r *reader) row(l *line) Row {
 	if len(l.faults) > 0 {
 		return Row{Number: l.number, Err: access.InvalidFields(l.faults)}
 	}
-	return Row{Number: l.number, User: user, Terms: terms}
+	return Row{Number: l.number, User: user, Terms: terms, GuessedID: terms != nil && l.cells[externalID] == ""}
 }
 
 // identify gives a right its external id, and fails a row that contradicts or repeats an earlier one.

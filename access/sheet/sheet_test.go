@@ -51,7 +51,7 @@ func utc(text string) time.Time { return must(time.Parse(time.RFC3339, text)) }
 func TestTheSample(t *testing.T) {
 	rows := read(t, string(must(os.ReadFile("../../docs/samples/rights.csv"))), Options{})
 	want := Row{
-		Number: 4, User: &access.User{ExternalSubjectID: "E-1003", FullName: "Courier", Email: "courier@acme.example"},
+		Number: 4, GuessedID: true, User: &access.User{ExternalSubjectID: "E-1003", FullName: "Courier", Email: "courier@acme.example"},
 		Terms: &access.Terms{
 			Zone: brussels.Zone, DoorGroup: carPark, Granted: true, ExternalID: rows[2].Terms.ExternalID,
 			Window:      access.Window{From: utc("2027-02-14T23:00:00Z"), To: utc("2027-11-05T23:00:00Z")},
@@ -251,7 +251,7 @@ func TestHowAFileIsSavedMakesNoDifference(t *testing.T) {
 			from := time.Date(2027, 1, rapid.IntRange(1, 365).Draw(t, "day"), rapid.IntRange(4, 23).Draw(t, "hour"), 30, 0, 0, brussels.Location)
 			last := time.Date(2028, time.Month(rapid.IntRange(1, 12).Draw(t, "month")), 28, 0, 0, 0, 0, brussels.Location)
 			write(user.Email, user.FullName, value, "car PARK", from.Format(layout+clock), last.Format(layout))
-			want = append(want, Row{Number: number, User: user, Terms: &access.Terms{
+			want = append(want, Row{Number: number, GuessedID: true, User: user, Terms: &access.Terms{
 				Zone: brussels.Zone, DoorGroup: carPark, Granted: true, Window: access.Window{From: from.UTC(), To: last.AddDate(0, 0, 1).UTC()},
 				Credentials: []access.Credential{{Type: "badge", Value: value}},
 				ExternalID:  fmt.Sprintf("import-%x", brussels.Digest([]byte(brussels.Zone.String() + " 1 " + user.Email))[:16]),

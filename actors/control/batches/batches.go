@@ -40,6 +40,8 @@ type Item struct {
 	// User, if set, is matched by its external subject id, and stands for Terms.User.
 	User  *access.User
 	Terms *access.Terms
+	// GuessedID is as in [access.Wish].
+	GuessedID bool
 	// Err makes the item fail. Its terms, if it has any, still say which booking it is.
 	Err error
 }
@@ -70,6 +72,7 @@ type entry struct {
 	Verb         access.Verb  `json:",omitzero"`
 	Holder       *access.User `json:",omitzero"`
 	Terms        access.Terms `json:",omitzero"`
+	GuessedID    bool         `json:",omitzero"`
 	Code, Detail string       `json:",omitzero"`
 	Skipped      bool         `json:",omitzero"`
 }
@@ -130,7 +133,7 @@ func (o Order) prepare(ctx context.Context, env *control.Env, scope access.Scope
 		if err == nil && !bounds.Reaches(access.Place{Tenant: zone.Tenant, Zone: wish.Terms.Zone}) {
 			err = access.NotFound("zone", wish.Terms.Zone)
 		}
-		entries[i] = entry{Label: item.Label, Verb: wish.Verb, Holder: wish.Holder, Terms: wish.Terms}
+		entries[i] = entry{Label: item.Label, Verb: wish.Verb, Holder: wish.Holder, Terms: wish.Terms, GuessedID: item.GuessedID}
 		if err != nil {
 			entries[i] = entry{Label: item.Label, Terms: access.Terms{ExternalID: wish.Terms.ExternalID}}
 			entries[i].Code, entries[i].Detail = describe(err)

@@ -89,7 +89,9 @@ func fulfil(ctx context.Context, tx *control.Tx, batch access.Batch, entries []e
 	var wishes []access.Wish
 	for _, e := range entries {
 		if e.Code == "" {
-			wishes = append(wishes, access.Wish{Verb: e.Verb, Tenant: batch.Tenant, ByPerson: batch.ByPerson, Terms: e.Terms, Holder: e.Holder, AsOf: batch.AsOf})
+			wishes = append(wishes, access.Wish{
+				Verb: e.Verb, Tenant: batch.Tenant, ByPerson: batch.ByPerson, Terms: e.Terms, Holder: e.Holder, AsOf: batch.AsOf, GuessedID: e.GuessedID,
+			})
 		}
 	}
 	if !batch.DryRun {

@@ -69,3 +69,20 @@ func TestImportedRowsOpenDoorsOrSayWhyNot(t *testing.T) {
 	elsewhere, _ := w.mint(w.acme, obj{"zoneIds": []string{lisbon}})
 	elsewhere.post(path, file).is(404)
 }
+
+func TestASecondFileDoesNotTakeAwayAnUnrelatedRight(t *testing.T) {
+	w := newWorld(t)
+	send := func(file string) *reply {
+		t.Helper()
+		return w.ran(w.acme.post("/imports?validTo=2099-01-01T00:00:00Z&zoneId="+brussels, file))
+	}
+	send("email,badge\na@acme.example,41\n").has("created", 1)
+	send("email,plate\na@acme.example,1-ABC-999\n").has("failed", 1)
+	const visit = "a@acme.example,42,2098-01-31"
+	refused := w.acme.get("/provisioning/batches/"+send("email,badge,validTo\n"+visit+"\n").id()+"/results").has("items.0.code", "another_right")
+	send("email,badge\na@acme.example,41\n").has("unchanged", 1)
+
+	send("email,badge,validTo\na@acme.example,41,2097-01-31\n").has("replaced", 1)
+	send("email,plate,externalId\na@acme.example,1-ABC-999,car\n").has("created", 1)
+	send("email,badge,validTo,externalId\n"+visit+","+refused.text("items.0.externalId")+"\n").has("replaced", 1)
+}
