@@ -39,9 +39,11 @@ type order struct {
 // [access.None] on the caller's own authority.
 func OpenDoor(id, user access.ID) control.Change[access.Operation] {
 	var enrolment access.ID
+	var away error
 	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (access.Operation, error) {
-		open, err := allowOpen(ctx, tx.Tx, door, user, tx.Now)
-		if err != nil {
+		open, refusal := allowOpen(ctx, tx.Tx, door, user, tx.Now)
+		// A refusal says more than that the cabinet is away.
+		if err := cmp.Or(refusal, away); err != nil {
 			return access.Operation{}, err
 		}
 		return dispatch(ctx, tx, door.Cabinet, enrolment, order{
@@ -49,15 +51,10 @@ func OpenDoor(id, user access.ID) control.Change[access.Operation] {
 		})
 	}).Before(func(ctx context.Context, env *control.Env, scope access.Scope) error {
 		door, err := persistence.Doors.Get(ctx, env.DB, scope, id)
-		if err != nil {
-			return err
+		if err == nil {
+			enrolment, away = present(ctx, env, scope, door.Cabinet)
 		}
-		if enrolment, err = present(ctx, env, scope, door.Cabinet); err != nil {
-			// A refusal says more than that the cabinet is away.
-			_, refusal := allowOpen(ctx, env.DB, door, user, time.Now())
-			return cmp.Or(refusal, err)
-		}
-		return nil
+		return err
 	})
 }
 
