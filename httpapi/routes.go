@@ -248,7 +248,7 @@ func rightRoutes() []*route {
 		provisioning(change("POST /provisioning/batches createBatch", "Provision many rights", 202, createBatch, showBatchAccepted)).takesMany().
 			about("It takes up to 100,000 rights of one tenant, in 64 MiB. A bad item fails alone. The operation's id is the batch's."),
 		provisioning(change("POST /provisioning/reconciliations reconcile", "Make a zone's bookings match a full set", 202, reconcile, showBatchAccepted)).takesMany().
-			about("It is a batch that also revokes the active bookings with the prefix that the set leaves out. Revoking an unusually large share is 409 too_many_revocations."),
+			about("It is a batch that also revokes the active bookings with the prefix that the set leaves out. Revoking an unusually large share is 409 too_many_revocations, and leaving out a booking that an earlier batch has yet to create is 409 batch_running."),
 		read("/provisioning/batches/{id} getBatch", "Show a batch's progress", getBatch).needs(access.MayAnything),
 		read("/provisioning/batches/{id}/results listBatchResults", "List what became of a batch's items", listBatchResults).needs(access.MayAnything),
 
