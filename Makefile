@@ -26,9 +26,10 @@ dist:
 run: postgres build
 	bin/wardn demo --data .data/demo
 
+# Many tests mostly wait, so more packages run than there are cores. The linter does the vetting.
 test:
 	@.ci/install postgres mosquitto etcd seaweedfs curl jq node promtool
-	go test -race -parallel 4 -timeout 14m ./...
+	go test -race -vet=off -p 4 -parallel 4 -timeout 14m ./...
 	$(MAKE) test-dashboard
 
 lint: lint-dashboard
@@ -70,8 +71,8 @@ lint-dashboard: $(DASHBOARD)/node_modules/.package-lock.json
 # The realm is built with -race only because the Go tests have compiled it so.
 test-dashboard: $(DASHBOARD)/node_modules/.package-lock.json
 	@.ci/install postgres chromium
-	go build -o bin/ ./cmd/wardn
-	go build -race -o bin/ ./$(DASHBOARD)/tests/realmtest
+	go build -ldflags=-w -o bin/ ./cmd/wardn
+	go build -race -ldflags=-w -o bin/ ./$(DASHBOARD)/tests/realmtest
 	cd $(DASHBOARD) && npm test -s
 
 bench-dashboard: $(DASHBOARD)/node_modules/.package-lock.json build

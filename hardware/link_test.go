@@ -53,6 +53,10 @@ func TestDoorDecidesAloneAndDeliversLater(t *testing.T) {
 	}
 
 	s.ack(older.Stream, 1, false)
+	if probe := s.batch(); !bytes.Equal(probe.Stream, newer.Stream) || len(probe.Events) != 0 {
+		t.Fatalf("sent %v, want a question about the unacknowledged stream", probe)
+	}
+	s.ack(newer.Stream, 0, true)
 	if again := s.batch(); !bytes.Equal(again.Stream, newer.Stream) || len(again.Events) != 1 {
 		t.Fatalf("resent %v, want the unacknowledged event", again)
 	}

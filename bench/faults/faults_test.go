@@ -36,7 +36,7 @@ func perform(t *testing.T, s *Scenario, seed uint64, steps ...step) *run {
 func TestTheGuaranteesHoldUnderFaults(t *testing.T) {
 	s := Scenario{Nodes: 1, Cabinets: 3, Storms: 1, Patience: 2 * time.Minute}
 	s.Wardn = filepath.Join(t.TempDir(), "wardn")
-	if out, err := exec.Command("go", "build", "-o", s.Wardn, "wardn/cmd/wardn").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", s.Wardn, "wardn/cmd/wardn").CombinedOutput(); err != nil {
 		t.Fatalf("build wardn: %v\n%s", err, out)
 	}
 	t.Run("embedded broker", func(t *testing.T) {

@@ -38,7 +38,7 @@ type options struct {
 	Fleet     bench.Fleet     `cmd:"" help:"What an idle cabinet costs, and how soon all are in step after a restart." example:"fleet --cabinets 2000"`
 	Bulk      bench.Bulk      `cmd:"" help:"A large batch and its resend, beside a bare COPY, with single revocations going on." example:"bulk --rights 100000"`
 	Routes    routes.Scenario `cmd:"" help:"Every route, on a small estate and on one with 100 times the rows, and a good key during a flood." example:"routes --scale 0.1 --duration 30s"`
-	Features  bench.Features  `cmd:"" help:"Import, export, reports, search, erasure and the other features, at the usual size and at ten times it."`
+	Features  bench.Features  `cmd:"" help:"Import, export, reports, search, erasure and the other features, at the usual size and at ten times it." example:"features --only import"`
 	Decide    bench.Decide    `cmd:"" help:"One cabinet's decisions, memory and start, with a very large zone." example:"decide --credentials 100000"`
 	Faults    faults.Scenario `cmd:"" help:"Mixed load while processes are killed and links are cut, checked against its own record." example:"faults --seed 1 --seeds 5 --nodes 3"`
 

@@ -17,7 +17,7 @@ import (
 var (
 	bin   string
 	build = sync.OnceValue(func() error {
-		if out, err := exec.Command("go", "build", "-o", bin+"/", "wardn/cmd/wardn").CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", bin+"/", "wardn/cmd/wardn").CombinedOutput(); err != nil {
 			return fmt.Errorf("build wardn: %w\n%s", err, out)
 		}
 		return nil

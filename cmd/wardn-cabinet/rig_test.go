@@ -66,7 +66,7 @@ func newRig(t *testing.T) *rig {
 		// No test may reboot the machine. This stops the launcher, as a shutdown would.
 		"WARDN_CABINET_REBOOT_COMMAND=kill -TERM $PPID",
 	}
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", r.dir, "wardn/cmd/wardn", "wardn/cmd/wardn-cabinet").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-o", r.dir, "wardn/cmd/wardn", "wardn/cmd/wardn-cabinet").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	t.Cleanup(func() {

@@ -118,10 +118,10 @@ type demoCommand struct {
 	Traffic         bool `env:"DEMO_TRAFFIC" default:"true" help:"Have people come and go at the doors; --traffic=false stops them."`
 }
 
+// Validate puts the demo's own refusal before the server's advice to set up TLS.
+func (c *demoCommand) Validate() error { return demo.CheckLocal(&c.Settings) }
+
 func (c *demoCommand) Run(ctx context.Context) (err error) {
-	if c.TLSCert != "" {
-		return errors.New("the demo is for this machine alone, and takes no TLS_CERT")
-	}
 	log := newLog(c.LogFormat, c.LogLevel)
 	started := starting(log)
 	d, err := demo.Start(ctx, &c.Settings, server.Options{Log: log}, c.Traffic)

@@ -47,11 +47,22 @@ type Demo struct {
 	cabinets map[access.ID]func() (*sim.Cabinet, error)
 }
 
+// CheckLocal refuses settings with which another machine could reach a demo.
+func CheckLocal(settings *server.Settings) error {
+	if !server.IsLoopback(settings.Listen) || !server.IsLoopback(settings.MQTTListen) {
+		return errors.New("the demo's passwords are public, so --listen and --mqtt-listen must be loopback addresses, such as 127.0.0.1:3000")
+	}
+	if settings.TLSCert != "" {
+		return errors.New("the demo is for this machine alone, and takes no TLS_CERT")
+	}
+	return nil
+}
+
 // Start starts a demo, and returns once its cabinets hold their rights. With
 // traffic, people come and go at its doors.
 func Start(ctx context.Context, settings *server.Settings, options server.Options, traffic bool) (*Demo, error) {
-	if !server.IsLoopback(settings.Listen) || !server.IsLoopback(settings.MQTTListen) {
-		return nil, errors.New("the demo's passwords are public, so --listen and --mqtt-listen must be loopback addresses, such as 127.0.0.1:3000")
+	if err := CheckLocal(settings); err != nil {
+		return nil, err
 	}
 	d := &Demo{dir: filepath.Join(settings.Data, server.SimulatedFolder), started: make(chan struct{}), cabinets: map[access.ID]func() (*sim.Cabinet, error){}}
 	options.Purpose, options.Simulator = "demo", d

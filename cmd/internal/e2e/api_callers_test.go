@@ -197,7 +197,7 @@ func TestAPIRoles(t *testing.T) {
 
 	// Each request has a fault in its input, so it does nothing, and only a role can make it 403.
 	forAdministrators := func(e *endpoint) bool {
-		return strings.HasPrefix(e.path, "/api/v1/accounts") || slices.Contains([]string{"updateFirmware", "publishFirmware", "deleteTenant"}, e.OperationID) ||
+		return strings.HasPrefix(e.path, "/api/v1/accounts") || slices.Contains([]string{"updateFirmware", "publishFirmware", "deleteTenant", "releaseZone"}, e.OperationID) ||
 			strings.HasPrefix(e.path, "/api/v1/rollouts")
 	}
 	forOperators := []string{"createTenant", "runRetention", "watchDebug"}
@@ -213,7 +213,7 @@ func TestAPIRoles(t *testing.T) {
 			t.Error("an administrator may do everything")
 		}
 		if closed(w.operator) != forAdministrators(e) || closed(realmOperator) != (forAdministrators(e) || ofLocalAccount) {
-			t.Error("an operator may do everything but OTA, publishing firmware, deleting a tenant and managing accounts")
+			t.Error("an operator may do everything but OTA, publishing firmware, deleting a tenant, releasing a zone and managing accounts")
 		}
 		if closed(w.acme) == e.accepts("apiKey") || e.accepts("apiKey") && closed(member) {
 			t.Error("keys and members may call the routes that the document offers to keys")

@@ -41,7 +41,8 @@ func (w *world) burst(atCommit string, between func()) {
 		w.t.Fatal(err)
 	}
 	for _, b := range boards {
-		for next(b, (*wire.Down).GetEventAck).Mark < wire.WindowEvents {
+		for mark := uint64(0); mark < wire.WindowEvents; {
+			mark = next(b, (*wire.Down).GetEventAck).Mark
 		}
 	}
 

@@ -205,8 +205,9 @@ func TestThreeNodesServeAsOneAndOutliveEachOther(t *testing.T) {
 		console := c.on(1).watch("/ws/debug?device=" + l.id)
 		l.Debug(&wire.DebugLine{Level: "info", Text: "from " + l.id})
 		console.next("debug").has("data.message", "from "+l.id)
-		for l.StatusChanged(); fleet.next("fleet").at("data.id") != l.id; {
-			continue
+		l.StatusChanged()
+		for changed := any(nil); changed != l.id; {
+			changed = fleet.next("fleet").at("data.id")
 		}
 	}
 

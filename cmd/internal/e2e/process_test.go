@@ -25,13 +25,19 @@ type process struct {
 	printed string
 }
 
+// programs is the folder into which wardn is built, once for all tests.
+var programs string
+
+var buildOnce = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-ldflags=-w", "-o", programs, "wardn/cmd/wardn").CombinedOutput()
+})
+
 func build(t *testing.T) string {
 	t.Helper()
-	binary := filepath.Join(t.TempDir(), "wardn")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", binary, "wardn/cmd/wardn").CombinedOutput(); err != nil {
+	if out, err := buildOnce(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	return binary
+	return filepath.Join(programs, "wardn")
 }
 
 // launch returns once the program listens, or with what it said if it ends instead.
@@ -172,7 +178,7 @@ func TestServeIsSetUpOnceAndGuardsItsFolder(t *testing.T) {
 	admin := anyone.with("Authorization", "Bearer "+anyone.post("/auth/setup", signup).is(201).text("token"))
 	anyone.post("/auth/setup", signup).is(401)
 	admin.get("/tenants").is(200).has("items", []any{})
-	if strings.Contains(string(anyone.get("/openapi.json").body), "simulator") {
+	if strings.Contains(string(anyone.get("/openapi.json").body), "/simulator/") {
 		t.Error("serve has the simulator's routes")
 	}
 	refused("another wardn is running", serve...)

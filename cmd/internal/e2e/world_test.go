@@ -19,7 +19,15 @@ import (
 	"wardn/persistence/pgtest"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	var err error
+	if programs, err = os.MkdirTemp("", "wardn-programs-"); err != nil {
+		panic(err)
+	}
+	code := pgtest.Main(m)
+	_ = os.RemoveAll(programs)
+	os.Exit(code)
+}
 
 // patience bounds every wait. It is long because only a failing test reaches it.
 const patience = 60 * time.Second
