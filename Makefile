@@ -36,15 +36,23 @@ lint: lint-dashboard
 	@.ci/install golangci-lint
 	env golangci-lint run ./...
 
+# The peers run too where WARDN_BENCH_TELEGRAF, WARDN_BENCH_MOSQUITTO and WARDN_BENCH_CENTRIFUGO name their programs.
 bench: postgres build
+	@.ci/install mosquitto etcd
 	bin/wardn-bench ingest --profile backlog
 	bin/wardn-bench ingest --profile live
+	bin/wardn-bench ingest --profile backlog --stored 10000000
+	bin/wardn-bench ingest --profile live --external-broker deploy/mosquitto
 	bin/wardn-bench provision
-	bin/wardn-bench propagate
+	bin/wardn-bench fanout
+	bin/wardn-bench propagate --cabinets 10000
+	bin/wardn-bench fleet
 	bin/wardn-bench bulk
 	bin/wardn-bench decide
 	bin/wardn-bench features
 	bin/wardn-bench routes
+	bin/wardn-bench faults
+	bin/wardn-bench faults --nodes 3
 
 api: postgres build
 	bin/wardn tour

@@ -123,10 +123,10 @@ func TestRetainedAndStrayMessagesAreIgnored(t *testing.T) {
 	c.Expect(t, "fresh")
 }
 
-func TestAMessageIsOneRecord(t *testing.T) {
+func TestASmallMessageIsOneRecord(t *testing.T) {
 	site, conns := scriptedSite(t)
 	c := pipetest.Dial(t, site.Enrol(t), "")
-	broker, payload := pipetest.Await(t, conns), strings.Repeat("x", 10_000)
+	broker, payload := pipetest.Await(t, conns), strings.Repeat("x", client.RecordBytes-200)
 	c.Say(t, payload)
 	// A read of a TLS connection returns at most one record.
 	for record := make([]byte, 1<<16); ; {
