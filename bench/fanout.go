@@ -63,12 +63,16 @@ type source interface {
 	check(messages [][]byte) (wrong int)
 }
 
+// opener begins a trial's source.
+type opener func(context.Context, measure.Pace) source
+
 // broadcaster is a server with its audience, and what it has shown so far.
 type broadcaster struct {
 	name string
 	*audience
-	source func(context.Context, measure.Pace) source
-	meter  *measure.Meter
+	// sources are the ways to feed it. A round tries each, and counts the best.
+	sources []opener
+	meter   *measure.Meter
 
 	tally measure.Tally
 	// guess is the rate of events at which the next search starts.
@@ -101,7 +105,7 @@ func (f *Fanout) run(ctx context.Context, r *run) (err error) {
 	}
 	sockets := f.Shard.of(f.Sockets)
 	r.Say("Opening sockets (%v)", sockets)
-	ours := &broadcaster{name: "wardn", source: events.begin, meter: &r.meter}
+	ours := &broadcaster{name: "wardn", sources: []opener{events.begin}, meter: &r.meter}
 	ours.audience, err = gather(ctx, sockets, dialect{`{"type":"ready"`, `{"type":"activity"`}, func(ctx context.Context) (*rig.Socket, error) {
 		return rig.DialSocket(ctx, r.URL+"/ws/activity", estate.Tenants[0].Key.Header(), "")
 	})
@@ -132,7 +136,7 @@ func (f *Fanout) run(ctx context.Context, r *run) (err error) {
 func (b *broadcaster) atRate(ctx context.Context, r *run, pace measure.Pace) error {
 	r.Say("Sending %v events a second", pace.Rate)
 	defer r.Watch("deliveries", func() int64 { return b.trial.Load().delivered.Load() })()
-	t, err := b.try(ctx, pace, false)
+	t, err := b.try(ctx, b.sources[0], pace, false)
 	if err == nil {
 		r.report.Latencies().Latency(fmt.Sprintf("Event to socket, at %.0f deliveries a second", t.rate), t.latency)
 		t.headline(r.report)
@@ -159,18 +163,27 @@ func (f *Fanout) compare(ctx context.Context, r *run, ours *broadcaster, events 
 		r.report.Note("Centrifugo was not measured: give its path with --centrifugo.")
 	default:
 		var peer *centrifugo
-		if peer, err = f.bestCentrifugo(ctx, r, events.messages, length); err != nil {
+		if peer, err = startCentrifugo(ctx, f.Centrifugo, len(ours.listeners), events.messages); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, peer.stop()) }()
+		if err := peer.warmUp(ctx, r, length); err != nil {
+			return err
+		}
 		contenders = append(contenders, &peer.broadcaster)
 	}
 	for round := 1; round <= f.Rounds; round++ {
 		for _, b := range contenders {
 			r.Say("Round %v: %v", round, b.name)
-			best, err := b.search(ctx, r, length, nearFactor)
-			if err != nil {
-				return err
+			var best trial
+			for _, open := range b.sources {
+				found, err := b.search(ctx, r, open, length, nearFactor)
+				if err != nil {
+					return err
+				}
+				if found.rate > best.rate {
+					best = found
+				}
 			}
 			if !best.holds {
 				return fmt.Errorf("%s has a p99 over %d ms even at %d events a second", b.name, fanoutBoundMs, leastEventRate)
@@ -213,14 +226,14 @@ func (b *broadcaster) median() (middle trial, rates []float64) {
 func (b *broadcaster) warmUp(ctx context.Context, r *run, length time.Duration) error {
 	r.Say("Warm-up: %v", b.name)
 	b.guess = firstEventRate
-	_, err := b.search(ctx, r, length/3, farFactor)
+	_, err := b.search(ctx, r, b.sources[0], length/3, farFactor)
 	return err
 }
 
 // search returns the best trial that held, if any did.
-func (b *broadcaster) search(ctx context.Context, r *run, length time.Duration, factor float64) (best trial, err error) {
+func (b *broadcaster) search(ctx context.Context, r *run, open opener, length time.Duration, factor float64) (best trial, err error) {
 	b.guess, err = measure.Ceiling(b.guess, factor, leastEventRate, mostEventRate, func(rate float64) (bool, error) {
-		t, err := b.try(ctx, measure.Pace{Rate: rate, Duration: length}, true)
+		t, err := b.try(ctx, open, measure.Pace{Rate: rate, Duration: length}, true)
 		if err != nil {
 			return false, err
 		}
@@ -236,8 +249,8 @@ func (b *broadcaster) search(ctx context.Context, r *run, length time.Duration, 
 var errHopeless = errors.New("the backlog is hopeless")
 
 // try sends events at a pace, waits until every socket has them all, and checks them.
-func (b *broadcaster) try(ctx context.Context, pace measure.Pace, mayGiveUp bool) (trial, error) {
-	from, sockets, sent := b.source(ctx, pace), len(b.listeners), 0
+func (b *broadcaster) try(ctx context.Context, open opener, pace measure.Pace, mayGiveUp bool) (trial, error) {
+	from, sockets, sent := open(ctx, pace), len(b.listeners), 0
 	heard := b.begin(pace.Calls(), from.dueAt)
 	outstanding := func() int64 { return int64(sent*sockets) - heard.delivered.Load() }
 	t := trial{latency: &heard.latency, meter: &measure.Meter{Server: b.meter.Server, Peers: b.meter.Peers}}

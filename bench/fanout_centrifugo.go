@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,41 +32,17 @@ const (
 
 // lingers are the times that events may gather for one request. Centrifugo packs
 // at most 16 waiting messages into a frame, so bursts fill its frames, but they
-// also use up the time allowed. Which is best depends on the machine.
-var lingers = []time.Duration{20 * time.Millisecond, 5 * time.Millisecond, 35 * time.Millisecond, 50 * time.Millisecond}
+// also use up the time allowed. These two did better than 5 and 50 ms.
+var lingers = []time.Duration{20 * time.Millisecond, 35 * time.Millisecond}
 
 // centrifugo is the peer of the fanout scenario.
 type centrifugo struct {
 	broadcaster
-	peer   *rig.Peer
-	cores  int
-	linger time.Duration
-	// tuned is the rate that it reached with that linger.
-	tuned float64
-}
-
-// bestCentrifugo tunes it on all the cores and on half, where its writers wait for
-// the publisher and so fill their frames, and leaves the faster one running.
-func (f *Fanout) bestCentrifugo(ctx context.Context, r *run, messages [][]byte, length time.Duration) (*centrifugo, error) {
-	var best *centrifugo
-	for _, cores := range slices.Compact([]int{runtime.NumCPU(), max(runtime.NumCPU()/2, 1)}) {
-		c, err := startCentrifugo(ctx, f.Centrifugo, cores, f.Shard.of(f.Sockets), messages)
-		if err == nil {
-			err = c.tune(ctx, r, length)
-		}
-		if err == nil && (best == nil || c.tuned > best.tuned) {
-			best, c = c, best
-		}
-		if err := errors.Join(err, c.stop()); err != nil {
-			return nil, errors.Join(err, best.stop())
-		}
-	}
-	r.report.Note("%s did best with GOMAXPROCS=%d, and events gathered for %v a request.", best.name, best.cores, best.linger)
-	return best, nil
+	peer *rig.Peer
 }
 
 // startCentrifugo starts it with its audience. It will be sent the given messages, over and over.
-func startCentrifugo(ctx context.Context, program string, cores, sockets int, messages [][]byte) (*centrifugo, error) {
+func startCentrifugo(ctx context.Context, program string, sockets int, messages [][]byte) (*centrifugo, error) {
 	address, err := rig.FreeAddress()
 	if err != nil {
 		return nil, err
@@ -81,14 +55,16 @@ func startCentrifugo(ctx context.Context, program string, cores, sockets int, me
 	peer, err := rig.StartPeer(ctx, rig.PeerSetup{
 		Name: "Centrifugo", Program: program, VersionArgs: []string{"version"}, Address: address,
 		Files: map[string]string{"config.json": fmt.Sprintf(centrifugoConfig, port)},
-		Args:  []string{"--config", "config.json"}, Env: []string{"GOGC=400", fmt.Sprint("GOMAXPROCS=", cores)},
+		Args:  []string{"--config", "config.json"}, Env: []string{"GOGC=400"},
 	})
 	if err != nil {
 		return nil, err
 	}
-	c := &centrifugo{peer: peer, cores: cores, broadcaster: broadcaster{name: peer.String(), meter: &measure.Meter{Peers: []measure.Process{peer.Process}}}}
-	c.source = func(ctx context.Context, pace measure.Pace) source {
-		return newPublisher(ctx, api, messages, pace.Calls(), c.linger)
+	c := &centrifugo{peer: peer, broadcaster: broadcaster{name: peer.String(), meter: &measure.Meter{Peers: []measure.Process{peer.Process}}}}
+	for _, linger := range lingers {
+		c.sources = append(c.sources, func(ctx context.Context, pace measure.Pace) source {
+			return newPublisher(ctx, api, messages, pace.Calls(), linger)
+		})
 	}
 	c.audience, err = gather(ctx, sockets, dialect{`{"id":2,"subscribe"`, pushStart}, func(ctx context.Context) (*rig.Socket, error) {
 		return rig.DialSocket(ctx, api.URL+"/connection/websocket", nil, centrifugoGreeting)
@@ -99,32 +75,7 @@ func startCentrifugo(ctx context.Context, program string, cores, sockets int, me
 	return c, nil
 }
 
-// tune warms it up, and keeps the linger with which it delivers the most.
-func (c *centrifugo) tune(ctx context.Context, r *run, length time.Duration) error {
-	c.linger = lingers[0]
-	if err := c.warmUp(ctx, r, length); err != nil {
-		return err
-	}
-	linger, guess := c.linger, c.guess
-	for _, c.linger = range lingers {
-		r.Say("Tuning: %v, with GOMAXPROCS=%v and events gathered for %v", c.name, c.cores, c.linger)
-		c.guess = guess
-		found, err := c.search(ctx, r, length/2, nearFactor)
-		if err != nil {
-			return err
-		}
-		if found.rate > c.tuned {
-			c.tuned, linger, guess = found.rate, c.linger, c.guess
-		}
-	}
-	c.linger, c.guess = linger, guess
-	return nil
-}
-
 func (c *centrifugo) stop() error {
-	if c == nil {
-		return nil
-	}
 	c.close()
 	return c.peer.Close()
 }
