@@ -31,7 +31,7 @@ log_type subscribe
 const telegrafConfig = `[agent]
 omit_hostname = true
 flush_interval = "100ms"
-metric_batch_size = %d
+metric_batch_size = 5000
 metric_buffer_limit = %d
 skip_processors_after_aggregators = true
 
@@ -53,6 +53,8 @@ add_column_templates = []
 
 const (
 	peerTopics = "events/+"
+	// peerUndelivered is the events that Telegraf may hold. More make it slower.
+	peerUndelivered = 30_000
 	// peerPoll is the precision of the end of the peer's round.
 	peerPoll = 10 * time.Millisecond
 )
@@ -80,10 +82,7 @@ func (c *collector) start(ctx context.Context, i *ingestRun) error {
 		return err
 	}
 	host, port, _ := net.SplitHostPort(address)
-	batch, undelivered := 5000, 20_000
-	if c.perMessage > 1 {
-		batch, undelivered = 20_000, 200
-	}
+	undelivered := peerUndelivered / c.perMessage
 	database := fmt.Sprintf("%s&application_name=%s&pool_max_conns=2", i.DatabaseURL, baseline.PeerApplication)
 	c.meter.Server = i.PID
 	for _, setup := range []rig.PeerSetup{
@@ -91,7 +90,7 @@ func (c *collector) start(ctx context.Context, i *ingestRun) error {
 		{
 			Name: "Telegraf", Program: i.Telegraf, VersionArgs: []string{"--version"}, Args: []string{"--config", "telegraf.conf"}, Env: []string{"GOGC=800"},
 			Files: map[string]string{"telegraf.conf": fmt.Sprintf(telegrafConfig,
-				batch, 2*undelivered*c.perMessage, address, peerTopics, undelivered, database)},
+				2*peerUndelivered, address, peerTopics, undelivered, database)},
 		},
 	} {
 		program, err := rig.StartPeer(ctx, setup)
