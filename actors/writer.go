@@ -14,6 +14,9 @@ import (
 const (
 	// maxFlushEvents bounds one COPY, and so how long the next event waits.
 	maxFlushEvents = 10_000
+	// intakeGap is the least time from one transaction of events to the next, but
+	// in a burst. Without it a steady trickle keeps a core busy with commits.
+	intakeGap = 5 * time.Millisecond
 	// burstEvents is how many must wait for a second COPY to begin beside the first.
 	burstEvents = 2000
 	// overtakenPause keeps two busy nodes from spoiling each other's second COPY.
@@ -41,6 +44,8 @@ type writer struct {
 	waiting int
 	// storing holds the intakes under way, in the order in which they commit.
 	storing []*intake
+	// begunAt is when the latest began.
+	begunAt time.Time
 	// No intake begins before eventsAfter, and none follows another before followAfter.
 	eventsAfter, followAfter time.Time
 	// doors holds the cabinet of each door, which never changes.
@@ -144,6 +149,11 @@ func (w *writer) write(self *actor.PID, now time.Time) {
 			w.alarm.set(w.s, self, w.eventsAfter)
 			break
 		}
+		if due := w.begunAt.Add(intakeGap); w.waiting < burstEvents && now.Before(due) {
+			w.alarm.set(w.s, self, due)
+			break
+		}
+		w.begunAt = now
 		w.storeEvents(self)
 	}
 
