@@ -8,6 +8,7 @@ import { queries } from "./api/queries";
 import { session, startSession } from "./api/session";
 import { Shell } from "./shell/Shell";
 import { SetUp, SignIn } from "./shell/SignIn";
+import { base } from "./ui/Link";
 
 // The component library and its scroll lock add style elements, which the content security policy admits by this nonce.
 const nonce = document.querySelector<HTMLMetaElement>("meta[name=style-nonce]")!.content;
@@ -27,7 +28,7 @@ function App() {
   if (!options && !error) return null;
   if (location.pathname === "/setup") return <SetUp />;
   return me ? (
-    <Router base="/app">
+    <Router base={base}>
       <Shell />
     </Router>
   ) : (

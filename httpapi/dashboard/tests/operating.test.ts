@@ -90,3 +90,40 @@ test("a key is shown once, and a cabinet's console shows its lines", async ({ pa
   await demo.present(1, "STAFF-0001");
   await expect(page.getByRole("log")).toContainText("granted");
 });
+
+test("forms add a schedule, set a door's mode, grant a PIN and erase its holder", async ({ page, demo, signIn }) => {
+  const submit = async (verb: string) => {
+    await page.getByRole("dialog").getByRole("button", { name: verb, exact: true }).click();
+    await expect(page.getByRole("dialog")).toHaveCount(0);
+  };
+  const act = async (on: string, action: string) => {
+    await button(page, `Actions for ${on}`).click();
+    await page.getByRole("menuitem", { name: action }).click();
+  };
+  await signIn(`/schedules?zoneId=${ids.zone(2)}`);
+  await button(page, "Add a schedule").click();
+  await page.getByLabel(/^Name/).fill("Late shift");
+  await page.getByLabel("To", { exact: true }).fill("00:00");
+  await submit("Add");
+  await expect(row(page, "Late shift", "Lisbon warehouse", "09:00–24:00")).toBeVisible();
+
+  await visit(page, "/doors");
+  await act("Loading bay", "Change the mode");
+  await choose(page, "Mode", "Unlocked");
+  await submit("Save");
+  await expect(row(page, "Loading bay", "Released")).toBeVisible();
+
+  const { id } = await demo.api("POST", "/users", { tenantId: ids.tenant(1), fullName: "Short stay" });
+  await visit(page, `/people/${id}`);
+  await button(page, "Grant access").click();
+  await choose(page, "Zone", "Brussels office");
+  await choose(page, "Type", "pin");
+  await submit("Grant");
+  await expect(page.getByLabel("Verdict")).toContainText("Yes, it opens");
+  const [{ credentials }] = (await demo.api("GET", `/access-rights?userId=${id}`)).items;
+  expect(await page.getByRole("main").innerText()).not.toContain(credentials[0].value);
+
+  await act("Short stay", "Erase");
+  await submit("Erase");
+  expect((await demo.api("GET", "/search?q=short")).names).toEqual([]);
+});

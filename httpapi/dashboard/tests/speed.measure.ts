@@ -22,15 +22,9 @@ test("speed", async ({ browser, page }) => {
   const { token } = await apiOf(wardn.url)("POST", "/auth/setup", { ...account, token: /#token=(\S+)/.exec(wardn.printed)![1] });
   const api = apiOf(wardn.url, token);
   const stored = async () => (await (await fetch(`${wardn.url}/health/ready`)).json()).activityRows as number;
-  const flags = ["--server", wardn.url, "--cabinets", `${cabinets}`, "--rate", `${rate}`, "--duration", `${seconds + 120}s`];
-  const load = spawn(program("wardn-bench"), ["ingest", ...flags], { env: { WARDN_BENCH_TOKEN: token }, stdio: ["ignore", "ignore", "inherit"] });
-  const loadEnded = once(load, "exit");
-  try {
-    while (!(await stored()) && load.exitCode === null) await sleep(500);
-    expect(load.exitCode).toBeNull();
-    await page.request.post(`${wardn.url}/api/v1/auth/session`, { data: account });
-
-    const firstViews: number[] = [];
+  await page.request.post(`${wardn.url}/api/v1/auth/session`, { data: account });
+  async function firstViews() {
+    const times: number[] = [];
     for (let i = 0; i < 5; i++) {
       const cold = await (await browser.newContext({ storageState: await page.context().storageState() })).newPage();
       await cold.goto(wardn.url, { waitUntil: "commit" });
@@ -38,9 +32,20 @@ test("speed", async ({ browser, page }) => {
       const usable = await cold.waitForFunction(
         () => [...document.querySelectorAll(".figure strong")].filter((n) => /\d/.test(n.textContent)).length === 4 && performance.now(),
       );
-      firstViews.push((await usable.jsonValue()) as number);
+      times.push((await usable.jsonValue()) as number);
       await cold.context().close();
     }
+    return times;
+  }
+  const idleViews = await firstViews();
+
+  const flags = ["--server", wardn.url, "--cabinets", `${cabinets}`, "--rate", `${rate}`, "--duration", `${seconds + 120}s`];
+  const load = spawn(program("wardn-bench"), ["ingest", ...flags], { env: { WARDN_BENCH_TOKEN: token }, stdio: ["ignore", "ignore", "inherit"] });
+  const loadEnded = once(load, "exit");
+  try {
+    while (!(await stored()) && load.exitCode === null) await sleep(500);
+    expect(load.exitCode).toBeNull();
+    const loadedViews = await firstViews();
 
     await page.goto(`${wardn.url}/app/activity`);
     await page.evaluate(() => {
@@ -82,7 +87,8 @@ test("speed", async ({ browser, page }) => {
       [
         `Load: ${(await api("GET", "/devices/fleet?state=online&limit=1")).total} cabinets online, ${Math.round(((await stored()) - storedBefore) / elapsed())} events a second`,
         `Compressed script, all views: ${(script / 1024).toFixed(0)} KiB`,
-        `First view, with an empty cache: ${spread(firstViews)}`,
+        `First view, with an empty cache and an empty installation: ${spread(idleViews)}`,
+        `First view, with an empty cache and under the load: ${spread(loadedViews)}`,
         `Click to next frame: ${spread(await page.evaluate("clicks"))}`,
         `Requests: ${Math.round((60 * requests) / elapsed())} a minute. Connection: ${await page.getByLabel("Connection", { exact: true }).textContent()}`,
         "Memory after a collection:",

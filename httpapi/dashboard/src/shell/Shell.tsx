@@ -1,10 +1,11 @@
 import { ActionIcon, Alert, Burger, Button, Drawer, Menu, useComputedColorScheme, useMantineColorScheme } from "@mantine/core";
 import { CircleUser, Moon, Sun, WifiOff } from "lucide-react";
-import { Component, Fragment, Suspense, useDeferredValue, useEffect, useRef, useState, type ReactNode } from "react";
-import { Link, Route, Switch, useLocation } from "wouter";
+import { Component, Fragment, memo, Suspense, useDeferredValue, useEffect, useRef, useState, type ReactNode } from "react";
+import { Route, Switch, useLocation } from "wouter";
 import { connection, startLive } from "../api/live";
 import { signOut, useCaller } from "../api/session";
 import { close, Dialogs, run } from "../ui/dialogs";
+import { Link } from "../ui/Link";
 import { Empty, Failure, Page, Panel, Tag, Waiting } from "../ui/parts";
 import { preloadViews, views, type ViewProps } from "./routes";
 import { Search } from "./Search";
@@ -105,10 +106,8 @@ class Guard extends Component<{ children: ReactNode }, { error?: unknown }> {
   }
 }
 
-function Views() {
+const Views = memo(function Views({ path }: { path: string }) {
   const caller = useCaller();
-  // The click is answered first, by the menu, and the view is drawn after it.
-  const path = useDeferredValue(useLocation()[0]);
   return (
     <Suspense fallback={<Waiting />}>
       <Guard key={path}>
@@ -133,15 +132,17 @@ function Views() {
       </Guard>
     </Suspense>
   );
-}
+});
 
 export function Shell() {
   const reads = useCaller().may("read");
   const [menuOpen, setMenuOpen] = useState(false);
   const [path] = useLocation();
+  // A click is answered first, by the menu, and the view is drawn after it.
+  const drawn = useDeferredValue(path);
   const main = useRef<HTMLElement>(null);
   useEffect(() => (reads ? startLive() : undefined), [reads]);
-  useEffect(preloadViews, []);
+  useEffect(() => void setTimeout(preloadViews, 1000), []);
   useEffect(
     () => () => {
       close();
@@ -173,7 +174,7 @@ export function Shell() {
       </header>
       <main id="main" ref={main} tabIndex={-1}>
         <ConnectionLost />
-        <Views />
+        <Views path={drawn} />
       </main>
       <Dialogs />
     </div>

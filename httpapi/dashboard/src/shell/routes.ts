@@ -36,7 +36,7 @@ const loadViews = () => import("../views");
 const later = (name: keyof Awaited<ReturnType<typeof loadViews>>) =>
   lazy<ComponentType<ViewProps>>(async () => ({ default: (await loadViews())[name] }));
 
-/** Fetches the other views, so that the first click does not wait for them. */
+/** Fetches the other views, once the first is up, so that a click does not wait for them. */
 export const preloadViews = () => void loadViews().catch(() => {});
 
 const reads = ({ may }: Caller) => may("read");

@@ -23,10 +23,11 @@ const Row = memo(function Row<T>({ row, columns }: { row: T; columns: Columns<T>
   );
 }) as <T>(props: { row: T; columns: Columns<T> }) => ReactNode;
 
-export function Table<T extends object>({ rows, columns, empty }: { rows: T[]; columns: Columns<T>; empty?: ReactNode }) {
+/** A `steady` table keeps the widths of its columns as its rows change. */
+export function Table<T extends object>({ rows, columns, empty, steady }: { rows: T[]; columns: Columns<T>; empty?: ReactNode; steady?: boolean }) {
   if (!rows.length) return empty;
   return (
-    <table className="table">
+    <table className={steady ? "table steady" : "table"}>
       <thead>
         <tr>
           {Object.entries(columns).map(

@@ -4,10 +4,11 @@ import { useDocumentTitle } from "@mantine/hooks";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { Check, ChevronLeft, CircleAlert, Copy, Ellipsis, Plus } from "lucide-react";
 import type { ReactNode } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { Problem } from "../api/client";
 import { useName } from "../api/names";
 import { capital, words } from "./format";
+import { Link } from "./Link";
 
 type Children = { children?: ReactNode };
 

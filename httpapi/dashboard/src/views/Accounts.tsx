@@ -1,5 +1,5 @@
 import { Button } from "@mantine/core";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, type Schema } from "../api/client";
 import { useRead } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -7,6 +7,7 @@ import type { ViewProps } from "../shell/routes";
 import { ask, dangerous, showOnce } from "../ui/dialogs";
 import { nameField } from "../ui/Form";
 import { fromWallClock, instant } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Loaded, Minor, Name, Page, Pair, Panel, Status } from "../ui/parts";
 import { tenantField } from "../ui/Picker";

@@ -1,7 +1,6 @@
 import { Download, Pause, Play } from "lucide-react";
 import { Button } from "@mantine/core";
-import { startTransition, useEffect, useMemo, useState } from "react";
-import { Link } from "wouter";
+import { startTransition, useDeferredValue, useEffect, useMemo, useState } from "react";
 import { download, type Params, type Schema } from "../api/client";
 import { activityListeners, connection } from "../api/live";
 import { loadNames } from "../api/names";
@@ -10,6 +9,7 @@ import { useCaller } from "../api/session";
 import { run } from "../ui/dialogs";
 import { ChoiceFilter, PickFilter, PlaceFilter, TimeFilter, useFilters } from "../ui/filters";
 import { advice, count, credentialType, instant, reason, words } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List, Table, type Columns } from "../ui/List";
 import { Empty, Loaded, Minor, Name, Page, Pair, Panel, Tag } from "../ui/parts";
 import { enrol } from "./grant";
@@ -146,7 +146,7 @@ function Live({ filters, title = "Activity", size = 10, wide, brief }: LiveProps
   const { shown, waiting } = useArrivals(filters, size, !!frozen);
   // Of one event, the stored row wins: an erasure may have changed it.
   const current = useMemo(() => newest([...shown, ...(stored.data?.items ?? [])], size), [shown, stored.data, size]);
-  const rows = frozen ?? current;
+  const rows = useDeferredValue(frozen ?? current);
   const columns = useColumns(!wide, brief);
   const { recovered } = connection.use();
   // `to` is exclusive and finer than a Date, so the last row is repeated rather than a neighbour lost.
@@ -163,7 +163,7 @@ function Live({ filters, title = "Activity", size = 10, wide, brief }: LiveProps
             <Tag tone="info">{recovered === "reloaded" ? "Reconnected, and read again" : `Reconnected: ${count(recovered, "event")} filled in`}</Tag>
           )}
           {frozen && <Tag tone="warn">Paused{waiting > 0 && `, ${count(waiting, "new event")}`}</Tag>}
-          <Minor leftSection={frozen ? <Play size={14} /> : <Pause size={14} />} onClick={() => setFrozen(frozen ? undefined : current)}>
+          <Minor leftSection={frozen ? <Play size={14} /> : <Pause size={14} />} onClick={() => setFrozen(frozen ? undefined : rows)}>
             {frozen ? "Resume" : "Pause"}
           </Minor>
         </>
@@ -172,6 +172,7 @@ function Live({ filters, title = "Activity", size = 10, wide, brief }: LiveProps
       <Loaded query={stored}>
         {() => (
           <Table
+            steady={wide}
             rows={rows}
             columns={columns}
             empty={<Empty title="Nothing has happened yet">Passages and denials appear here as they happen.</Empty>}

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, type Schema } from "../api/client";
 import { useRead } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -7,6 +7,7 @@ import { keepOpen } from "../api/socket";
 import type { ViewProps } from "../shell/routes";
 import { ask, command, dangerous } from "../ui/dialogs";
 import { ago, bytes, choices, count, instant, number, span, words } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Empty, Facts, Loaded, Minor, Name, Page, Pair, Panel, Status, Tabs, Tag } from "../ui/parts";
 import { AlertList } from "./Alerts";

@@ -1,10 +1,11 @@
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, type Params, type Schema } from "../api/client";
 import { useCaller } from "../api/session";
 import { ask } from "../ui/dialogs";
 import { ChoiceFilter, PlaceFilter, useFilters } from "../ui/filters";
 import type { Field } from "../ui/Form";
 import { ago, choices, span } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Add, Empty, Name, Page, Pair, Panel, Status } from "../ui/parts";
 import { zoneField } from "../ui/Picker";

@@ -1,5 +1,5 @@
 import { Button, Progress } from "@mantine/core";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, download, type Params } from "../api/client";
 import { useRead, whilst } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -8,6 +8,7 @@ import { run } from "../ui/dialogs";
 import { ChoiceFilter, useFilters } from "../ui/filters";
 import { Form } from "../ui/Form";
 import { choices, count, fromWallClock, number, words } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Empty, Loaded, Page, Panel, Status } from "../ui/parts";
 import { pick, zoneField } from "../ui/Picker";

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Button } from "@mantine/core";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, type Params, type Schema } from "../api/client";
 import { useRead } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -9,6 +9,7 @@ import { ask, command, dangerous } from "../ui/dialogs";
 import { PlaceFilter, useFilters } from "../ui/filters";
 import { descriptionField, nameField, type Field } from "../ui/Form";
 import { choices, count, credentialType, words } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Facts, Loaded, Minor, Name, Page, Pair, Panel, Status, Tabs, Tag } from "../ui/parts";
 import { ManyPicker, pick, zoneField } from "../ui/Picker";

@@ -1,5 +1,5 @@
 import { Button, Progress, Select } from "@mantine/core";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, download, type Params, type Schema } from "../api/client";
 import { useRead, whilst } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -8,6 +8,7 @@ import { ask, dangerous, run } from "../ui/dialogs";
 import { ChoiceFilter, useFilters } from "../ui/filters";
 import type { Control } from "../ui/Form";
 import { bytes, choices, instant, number, words } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Facts, Loaded, Minor, Name, Page, Pair, Panel, Status } from "../ui/parts";
 import { pick, Picker } from "../ui/Picker";

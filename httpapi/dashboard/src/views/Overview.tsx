@@ -1,11 +1,11 @@
 import { Button } from "@mantine/core";
 import { Bell, Cpu, RefreshCw, Unplug, type LucideIcon } from "lucide-react";
-import { Link } from "wouter";
 import { useRead } from "../api/queries";
 import { useCaller } from "../api/session";
 import { PassageChart } from "../ui/Chart";
 import { PlaceFilter, useFilters } from "../ui/filters";
 import { count, number } from "../ui/format";
+import { Link } from "../ui/Link";
 import { Empty, Failure, Page, Panel, type Tone } from "../ui/parts";
 import { LiveActivity } from "./Activity";
 import { AlertList } from "./Alerts";

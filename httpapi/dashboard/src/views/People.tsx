@@ -1,11 +1,12 @@
 import type { ReactNode } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, type Schema } from "../api/client";
 import { useCaller } from "../api/session";
 import { ask, dangerous } from "../ui/dialogs";
 import { ChoiceFilter, PlaceFilter, TenantFilter, useFilters } from "../ui/filters";
 import { descriptionField, type Field } from "../ui/Form";
 import { credentialType, instant } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Name, Page, Pair, Panel, Tabs } from "../ui/parts";
 import { personName, tenantField } from "../ui/Picker";

@@ -1,7 +1,7 @@
 import { Select, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, download, type Schema } from "../api/client";
 import { useRead } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -9,6 +9,7 @@ import type { ViewProps } from "../shell/routes";
 import { ask, dangerous, run } from "../ui/dialogs";
 import { useFilters } from "../ui/filters";
 import { advice, credentialType, fromWallClock, reason } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Failure, Loaded, Name, Page, Panel, Status } from "../ui/parts";
 import { personName, Picker } from "../ui/Picker";

@@ -1,12 +1,12 @@
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { Link } from "wouter";
 import { call, download, type Params, type Schema } from "../api/client";
 import { useRead, whilst } from "../api/queries";
 import { useCaller } from "../api/session";
 import type { ViewProps } from "../shell/routes";
 import { dangerous, run } from "../ui/dialogs";
 import { ago, credentialType, instant, isPin } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List, Table } from "../ui/List";
 import { Actions, Empty, Facts, Loaded, Minor, Name, Page, Pair, Panel, Status, Tag } from "../ui/parts";
 import { replaceCredentials } from "./grant";

@@ -1,9 +1,9 @@
 import { Button } from "@mantine/core";
 import { useState, type ReactNode } from "react";
-import { Link } from "wouter";
 import { call, type Schema } from "../api/client";
 import { refresh, useRead } from "../api/queries";
 import { Form, nameField } from "../ui/Form";
+import { Link } from "../ui/Link";
 import { Copyable, Empty, Failure, Page, Panel, Waiting } from "../ui/parts";
 import { CabinetState } from "./Cabinets";
 import { cabinetNameField, enrolCommand, localZone, timeZoneField } from "./estate";

@@ -1,5 +1,4 @@
 import { useState } from "react";
-import { Link } from "wouter";
 import { call, type Schema } from "../api/client";
 import { useRead } from "../api/queries";
 import { useCaller, type Scope } from "../api/session";
@@ -7,6 +6,7 @@ import { ask, dangerous, showOnce } from "../ui/dialogs";
 import { useFilters } from "../ui/filters";
 import { descriptionField, nameField, type Field } from "../ui/Form";
 import { count, fromWallClock, instant, words } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Page, Pair, Panel, Status, Waiting } from "../ui/parts";
 import { ManyPicker, Picker } from "../ui/Picker";

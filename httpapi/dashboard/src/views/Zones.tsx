@@ -1,6 +1,6 @@
 import { Button } from "@mantine/core";
 import { ShieldAlert } from "lucide-react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { call, type Schema } from "../api/client";
 import { useRead, whilst } from "../api/queries";
 import { useCaller } from "../api/session";
@@ -10,6 +10,7 @@ import { ask, dangerous } from "../ui/dialogs";
 import { TenantFilter, useFilters } from "../ui/filters";
 import type { Field } from "../ui/Form";
 import { count, instant } from "../ui/format";
+import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Failure, Loaded, Name, Page, Pair, Panel, Status } from "../ui/parts";
 import { tenantField } from "../ui/Picker";
