@@ -2,23 +2,25 @@ package baseline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"wardn/access"
 	"wardn/persistence"
 )
 
-// copyBatch is large enough for a commit's cost to vanish.
-const copyBatch = 20_000
+// copyBatch is large enough, also when it is halved, for a commit's cost to vanish.
+const copyBatch = 40_000
 
-// Copier writes activity with COPY, on one connection.
+// Copier writes activity with COPY, on two connections, as wardn does in a burst.
 type Copier struct {
-	conn *pgx.Conn
+	conn, second *pgx.Conn
 	// position stays below zero, where the feed never looks.
 	position int64
 }
@@ -26,11 +28,21 @@ type Copier struct {
 // NewCopier connects to a database that has this month's partition.
 func NewCopier(ctx context.Context, url string) (*Copier, error) {
 	conn, err := connect(ctx, url)
-	return &Copier{conn: conn, position: math.MinInt64}, err
+	if err != nil {
+		return nil, err
+	}
+	second, err := connect(ctx, url)
+	if err != nil {
+		return nil, errors.Join(err, conn.Close(ctx))
+	}
+	return &Copier{conn: conn, second: second, position: math.MinInt64}, nil
 }
 
 // Close disconnects.
-func (c *Copier) Close() { c.conn.Close(context.Background()) }
+func (c *Copier) Close() {
+	c.conn.Close(context.Background())
+	c.second.Close(context.Background())
+}
 
 // Copy stores events, and returns how many it committed and the time that took,
 // without the time to produce them. Each is stored under the shadows of its ids,
@@ -38,8 +50,14 @@ func (c *Copier) Close() { c.conn.Close(context.Background()) }
 func (c *Copier) Copy(ctx context.Context, events iter.Seq[Activity]) (stored int64, took time.Duration, err error) {
 	rows := make([]*Activity, 0, copyBatch)
 	flush := func() error {
-		began := time.Now()
-		if err := persistence.CopyActivity(ctx, c.conn, rows); err != nil {
+		began, half := time.Now(), len(rows)/2
+		var copies errgroup.Group
+		for conn, part := range map[*pgx.Conn][]*Activity{c.conn: rows[:half], c.second: rows[half:]} {
+			if len(part) > 0 {
+				copies.Go(func() error { return persistence.CopyActivity(ctx, conn, part) })
+			}
+		}
+		if err := copies.Wait(); err != nil {
 			return fmt.Errorf("copy activity: %w", err)
 		}
 		stored, took, rows = stored+int64(len(rows)), took+time.Since(began), rows[:0]
