@@ -127,3 +127,22 @@ test("forms add a schedule, set a door's mode, grant a PIN and erase its holder"
   await submit("Erase");
   expect((await demo.api("GET", "/search?q=short")).names).toEqual([]);
 });
+
+test("a grant whose answer was lost is made once when it is tried again", async ({ page, demo, signIn }) => {
+  const user = await demo.api("POST", "/users", { tenantId: ids.tenant(1), fullName: "Night porter" });
+  await signIn(`/people/${user.id}`);
+  await page.route(
+    (url) => url.pathname === "/api/v1/access-rights" && url.searchParams.has("wait"),
+    (route) => route.fetch().then(() => route.abort()),
+    { times: 1 },
+  );
+  await page.getByRole("button", { name: "Grant access" }).click();
+  await choose(page, "Zone", "Brussels office");
+  await page.getByPlaceholder("Number or plate").fill("PORTER-1");
+  const dialog = page.getByRole("dialog");
+  await dialog.getByRole("button", { name: "Grant", exact: true }).click();
+  await expect(dialog).toContainText("did not answer");
+  await dialog.getByRole("button", { name: "Grant", exact: true }).click();
+  await expect(dialog).toBeHidden();
+  expect((await demo.api("GET", `/access-rights?userId=${user.id}`)).items).toHaveLength(1);
+});

@@ -26,6 +26,24 @@ export const hasStatus = (error: unknown, status: number) => error instanceof Pr
 /** What proves who is calling. A cookie session has a CSRF token, and a realm's has a bearer token. */
 export const proof: { csrf?: string; bearer?: string; onRefused?: () => void } = {};
 
+/** One filling-in of a form. A change that it sends again has the same Idempotency-Key, and so is made once. */
+export type Attempt = { began: number; keys: Map<string, string> };
+let attempt: Attempt | undefined;
+
+export async function within<T>(current: Attempt, work: () => Promise<T>) {
+  attempt = current;
+  return work().finally(() => (attempt = undefined));
+}
+
+/** The present, as every try of a form's change must spell it. */
+export const attemptBegan = () => attempt?.began ?? Date.now();
+
+// crypto.randomUUID is missing where a page is served without TLS.
+const newKey = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0"))
+    .join("")
+    .replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+
 export function urlOf<R extends Route>(route: R, params: Params<R>) {
   let path = route.slice(route.indexOf(" ") + 1);
   const query = new URLSearchParams();
@@ -42,6 +60,13 @@ export async function send<R extends Route>(route: R, params: Params<R>, body?: 
   if (proof.csrf) headers.set("X-CSRF-Token", proof.csrf);
   if (body) headers.set("Content-Type", body instanceof Blob ? "application/octet-stream" : "application/json");
   const request = { method: route.slice(0, route.indexOf(" ")), headers, body: body instanceof Blob ? body : body && JSON.stringify(body) };
+  // A recorded answer to signing in would bring no cookie.
+  if (attempt && request.method === "POST" && !route.startsWith("POST /auth/")) {
+    const change = urlOf(route, params) + (body instanceof File ? `${body.name} ${body.lastModified}` : JSON.stringify(body));
+    const key = attempt.keys.get(change) ?? newKey();
+    attempt.keys.set(change, key);
+    headers.set("Idempotency-Key", key);
+  }
   const response = await fetch(urlOf(route, params), request).catch(() => {
     throw new Problem({ detail: "The server did not answer. Check the connection; a change may or may not have been made." });
   });

@@ -19,6 +19,12 @@ export const begin = (realm: Schema["Realm"]) => managerOf(realm).signinRedirect
 
 export const end = (realm: Schema["Realm"]) => managerOf(realm).signoutRedirect();
 
+/** Drops the tokens, which would otherwise be renewed and speak for whoever signs in next. */
+export async function forget() {
+  manager?.stopSilentRenew();
+  await manager?.removeUser();
+}
+
 export async function resume(realm: Schema["Realm"]) {
   const users = managerOf(realm);
   users.events.addUserLoaded((user) => void (proof.bearer = user.access_token));

@@ -17,6 +17,7 @@ export async function startSession() {
     me = await call("GET /me", {});
   } catch (cause) {
     if (!hasStatus(cause, 401) || proof.bearer) error = cause;
+    if (sessionStorage.getItem(viaRealm)) await (await import("./realm")).forget();
     proof.bearer = undefined;
     sessionStorage.removeItem(viaRealm);
   }

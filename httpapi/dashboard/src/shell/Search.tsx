@@ -16,6 +16,14 @@ const kinds: Record<string, [label: string, path: string]> = {
 };
 
 /** The one search box. What is typed may be a badge's number, so it stays out of the URL and the history. */
+const bare = (text: string) => text.replace(/[^\p{L}\p{N}]/gu, "").toLowerCase();
+
+/** Names, in a query, the credential of a right that was searched for. */
+function matching(credentials: { value?: string | null }[], typed: string) {
+  const index = credentials.findIndex(({ value }) => value && bare(value) === bare(typed));
+  return index < 0 ? "" : `&credential=${index}`;
+}
+
 export function Search() {
   const [typed, setTyped] = useState("");
   const [q] = useDebouncedValue(typed.trim(), 150);
@@ -36,7 +44,7 @@ export function Search() {
   const options = data && [
     ...data.accessRights.map(({ id, userId, zoneId, externalId, credentials, status }) =>
       option(
-        userId ? `/people/${userId}?right=${id}` : `/rights/${id}`,
+        userId ? `/people/${userId}?right=${id}${matching(credentials, q)}` : `/rights/${id}`,
         "Right",
         <Name id={userId} none="Erased person" />,
         <>

@@ -1,6 +1,6 @@
 import { Button, FileInput, MultiSelect, NumberInput, PasswordInput, Select, Switch, Textarea, TextInput } from "@mantine/core";
-import { useState, type FormEvent, type ReactNode } from "react";
-import { Problem } from "../api/client";
+import { useRef, useState, type FormEvent, type ReactNode } from "react";
+import { Problem, within, type Attempt } from "../api/client";
 import { Failure } from "./parts";
 
 export type Control<T> = {
@@ -100,6 +100,7 @@ export function Form<V>({ onCancel, wide, ...spec }: FormSpec<V> & { onCancel?: 
   const [values, setValues] = useState(initial);
   const [error, setError] = useState<unknown>();
   const [busy, setBusy] = useState(false);
+  const attempt = useRef<Attempt>(undefined);
   const fields = ((spec.fields ?? []) as (Field<Values> | false)[]).filter((field) => !!field).filter((field) => !field.when || field.when(values));
   const faults = (error instanceof Problem && error.document.errors) || [];
 
@@ -111,7 +112,8 @@ export function Form<V>({ onCancel, wide, ...spec }: FormSpec<V> & { onCancel?: 
     const given = Object.entries(values).filter(([name, value]) => (spec.patch ? value !== initial[name] : !isEmpty(value)));
     setBusy(true);
     setError(undefined);
-    await spec.submit(Object.fromEntries(given) as V).catch(setError);
+    attempt.current ??= { began: Date.now(), keys: new Map() };
+    await within(attempt.current, () => spec.submit(Object.fromEntries(given) as V)).then(() => (attempt.current = undefined), setError);
     setBusy(false);
   }
 

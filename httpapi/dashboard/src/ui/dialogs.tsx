@@ -52,10 +52,16 @@ export const showOnce = (title: string, text: string, secret = "") =>
   show(
     title,
     <>
-      <p>
-        {text} <strong>It is shown only this once.</strong>
-      </p>
-      <Copyable label={title} text={secret} />
+      {secret ? (
+        <>
+          <p>
+            {text} <strong>It is shown only this once.</strong>
+          </p>
+          <Copyable label={title} text={secret} />
+        </>
+      ) : (
+        <p>An earlier try made it, and its answer was lost. It cannot be shown again, so replace it with another.</p>
+      )}
       <div className="row end">
         <Button onClick={close}>Done</Button>
       </div>

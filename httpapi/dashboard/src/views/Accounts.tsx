@@ -67,10 +67,16 @@ export function Account({ id }: ViewProps) {
   type Assignment = Schema["NewAssignment"] & { tenantId: string };
   const assign = (old?: Schema["Assignment"]) =>
     ask<Assignment>({
-      title: "Assign a tenant",
+      title: old ? "Edit the assignment" : "Assign a tenant",
+      text: old && "The member's keys that reach further than this are revoked.",
       initial: old && ({ tenantId: old.tenantId, scopes: old.scopes, zoneIds: old.zoneIds } as Assignment),
       fields: [!old && { ...tenantField("manage"), resets: ["zoneIds"] }, ...reachFields()],
-      submit: ({ tenantId, ...reach }) => call("PUT /accounts/{id}/tenants/{tenantId}", { id, tenantId }, reach),
+      async submit({ tenantId, ...reach }) {
+        // A second assignment would replace the first, and an empty form allows everything.
+        if (!old && (await call("GET /accounts/{id}/tenants", { id, limit: 500 })).items.some((assigned) => assigned.tenantId === tenantId))
+          throw new Error("This tenant is already assigned. Edit that assignment instead.");
+        await call("PUT /accounts/{id}/tenants/{tenantId}", { id, tenantId }, reach);
+      },
     });
   const edit = (account: Schema["Account"]) =>
     ask<Schema["AccountPatch"]>({

@@ -73,7 +73,10 @@ function useColumns(narrow?: boolean, brief?: boolean) {
             ? may("provision", e) && <Minor onClick={() => enrol(e)}>Enrol</Minor>
             : e.granted === false &&
               e.userId && (
-                <Link className="nowrap why" href={`/people/${e.userId}?right=${e.accessRightId ?? ""}&door=${e.doorId}`}>
+                <Link
+                  className="nowrap why"
+                  href={`/people/${e.userId}?right=${e.accessRightId ?? ""}&door=${e.doorId}&type=${encodeURIComponent(e.credential?.type ?? "")}`}
+                >
                   Why?
                 </Link>
               )),

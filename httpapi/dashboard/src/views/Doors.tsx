@@ -255,7 +255,12 @@ function Readers({ door }: { door: Door }) {
       patch: true,
       initial: { ...r, direction: r.direction ?? "none" },
       fields: readerFields,
-      submit: (changes) => call("PATCH /identification-devices/{id}", { id: r.id }, changes),
+      submit: (changes) =>
+        call(
+          "PATCH /identification-devices/{id}",
+          { id: r.id },
+          changes.direction && changes.direction !== "out" ? { ...changes, allowOverstay: false } : changes,
+        ),
     });
   return (
     <Panel title="Readers" actions={installs && <Minor onClick={add}>Add a reader</Minor>}>

@@ -185,7 +185,18 @@ export function Rollout({ id }: ViewProps) {
                     Pause
                   </Button>
                 ) : (
-                  <Button onClick={() => run("Resume the rollout", () => call("POST /rollouts/{id}/resume", { id }))}>Resume</Button>
+                  <Button
+                    onClick={() =>
+                      ask({
+                        title: "Resume this rollout?",
+                        text: "More cabinets are updated, and the failures so far no longer count towards halting it.",
+                        verb: "Resume",
+                        submit: () => call("POST /rollouts/{id}/resume", { id }),
+                      })
+                    }
+                  >
+                    Resume
+                  </Button>
                 )}
                 <Actions
                   large

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
-import { call, type Schema } from "../api/client";
+import { call, send, type Schema } from "../api/client";
 import { useCaller } from "../api/session";
 import { ask, dangerous } from "../ui/dialogs";
 import { ChoiceFilter, PlaceFilter, TenantFilter, useFilters } from "../ui/filters";
@@ -46,7 +46,12 @@ export function People() {
       verb: "Add",
       initial: filters,
       fields: [tenantField("provision", true), ...personFields],
-      submit: async (user) => navigate(`/people/${(await call("POST /users", {}, user)).id}`),
+      async submit(user) {
+        const response = await send("POST /users", {}, user);
+        const person: Schema["User"] = await response.json();
+        if (response.status === 200) throw new Error(`${personName(person)} already has this id, so nobody was added.`);
+        navigate(`/people/${person.id}`);
+      },
     });
   return (
     <PeoplePage filters={<TenantFilter />} actions={may("provision") && <Add onClick={add}>Add a person</Add>}>

@@ -32,7 +32,7 @@ function CabinetCaveat({ id }: { id: string }) {
 
 /** Would it open? It starts from the right and the door in the URL, or else from the person's last denial. */
 function Check({ user }: { user: Schema["User"] }) {
-  const [chosen, set] = useFilters<{ right: string; door: string; credential: string }>("right", "door", "credential");
+  const [chosen, set] = useFilters<{ right: string; door: string; credential: string; type: string }>("right", "door", "credential", "type");
   const [wall, setWall] = useState("");
   const active = useRead("GET /access-rights", { userId: user.id, activeOnly: true, limit: 100 });
   const denials = useRead("GET /activity-logs", { userId: user.id, deniedOnly: true, limit: 1 }, { refetchInterval: false });
@@ -45,7 +45,10 @@ function Check({ user }: { user: Schema["User"] }) {
   const doorId = chosen.door ?? (denial && denial.zoneId === right?.zoneId ? denial.doorId : firstDoor?.id);
   const door = useRead("GET /doors/{id}", doorId && { id: doorId }).data;
   const timeZone = useTimeZone(door?.zoneId);
-  const credential = right?.credentials[Number(chosen.credential ?? 0)];
+  // A right's credentials can fare differently, as when one is blocked, so it starts from the kind that was refused.
+  const refused = (chosen.type ?? denial?.credential?.type)?.toLowerCase();
+  const index = Number(chosen.credential ?? Math.max(right?.credentials.findIndex(({ type }) => type.toLowerCase() === refused) ?? 0, 0));
+  const credential = right?.credentials[index];
   const check = door && credential && { doorId: door.id, credential, at: /^[12]\d{3}-/.test(wall) ? fromWallClock(wall, timeZone) : undefined };
   // Each check is audited, so it is not repeated by a timer.
   const verdict = useQuery({
@@ -79,7 +82,7 @@ function Check({ user }: { user: Schema["User"] }) {
           label="Credential"
           allowDeselect={false}
           data={options}
-          value={right ? `${right.id} ${chosen.credential ?? 0}` : null}
+          value={right ? `${right.id} ${index}` : null}
           onChange={(value) => set({ right: value?.split(" ")[0], credential: value?.split(" ")[1] })}
         />
         <div className="grow">
@@ -135,7 +138,13 @@ export function Person({ id }: ViewProps) {
           provisions &&
             suspended && {
               label: "End the suspension",
-              run: () => run(`End the suspension of ${name}`, () => call("DELETE /users/{id}/suspension", { id })),
+              run: () =>
+                ask({
+                  title: `End the suspension of ${name}?`,
+                  text: "Their rights open doors again.",
+                  verb: "End it",
+                  submit: () => call("DELETE /users/{id}/suspension", { id }),
+                }),
             },
           provisions &&
             !suspended &&

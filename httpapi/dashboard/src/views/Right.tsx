@@ -4,7 +4,7 @@ import { call, download, type Params, type Schema } from "../api/client";
 import { useRead, whilst } from "../api/queries";
 import { useCaller } from "../api/session";
 import type { ViewProps } from "../shell/routes";
-import { dangerous, run } from "../ui/dialogs";
+import { ask, dangerous, run } from "../ui/dialogs";
 import { ago, credentialType, instant, isPin } from "../ui/format";
 import { Link } from "../ui/Link";
 import { List, Table } from "../ui/List";
@@ -63,7 +63,13 @@ function RightActions({ right, large }: { right: AccessRight; large?: boolean })
           overruled &&
           status !== "superseded" && {
             label: "Hand back to its booking system",
-            run: () => run("Reinstate the right", () => call("POST /access-rights/{id}/actions/reinstate", { id })),
+            run: () =>
+              ask({
+                title: "Hand this right back?",
+                text: "What a person changed is undone, and a right that a person revoked can open doors again.",
+                verb: "Hand back",
+                submit: () => call("POST /access-rights/{id}/actions/reinstate", { id }),
+              }),
           },
         allowed &&
           status === "active" &&

@@ -135,6 +135,8 @@ export function Keys() {
         showOnce("Your new key", "Send it in the header X-API-Key.", plainKey);
       },
     });
+  const covers = (tenantId: string, key: Schema["ApiKey"]) =>
+    (key.scopes ?? Object.keys(scopes)).every((scope) => (key.zoneIds ?? [null]).every((zoneId) => may(scope as Scope, { tenantId, zoneId })));
   return (
     <Page title="API keys" about="A key lets a booking system reach one tenant." actions={id && <Add onClick={() => add(id)}>Create a key</Add>}>
       <div className="filters">
@@ -160,7 +162,8 @@ export function Keys() {
               Status: (k) => <Status is={k.revokedAt ? "revoked" : k.expiresAt && Date.parse(k.expiresAt) < now ? "expired" : "active"} />,
               Expires: (k) => (k.expiresAt ? instant(k.expiresAt) : "Never"),
               Actions: (k) =>
-                !k.revokedAt && (
+                !k.revokedAt &&
+                covers(id, k) && (
                   <Actions
                     of={k.name}
                     actions={[

@@ -1,7 +1,7 @@
 // The forms that give someone access.
 import { ActionIcon, Autocomplete, Input, TextInput } from "@mantine/core";
 import { X } from "lucide-react";
-import { call, type Schema } from "../api/client";
+import { attemptBegan, call, type Schema } from "../api/client";
 import { ask } from "../ui/dialogs";
 import type { Control, Field } from "../ui/Form";
 import { credentialType, credentialTypes, fromWallClock, isPin, toWallClock } from "../ui/format";
@@ -87,7 +87,7 @@ const inAYear = () => `${toWallClock(Date.now() + 365 * 86_400_000).slice(0, 10)
 async function create({ denial, validFrom, validTo, credentials, ...terms }: Terms) {
   const { timezone } = await call("GET /zones/{id}", { id: terms.zoneId });
   // A minute ago, so that it holds at once although this browser's clock runs a little ahead.
-  const from = validFrom ? fromWallClock(validFrom, timezone) : new Date(Date.now() - 60_000).toISOString();
+  const from = validFrom ? fromWallClock(validFrom, timezone) : new Date(attemptBegan() - 60_000).toISOString();
   return call(
     "POST /access-rights",
     { wait: "2s" },
