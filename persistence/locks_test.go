@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"wardn/access"
 	"wardn/persistence"
 	"wardn/persistence/pgtest"
@@ -54,8 +56,10 @@ func TestANodeThatFreezesInACopyLosesItsLocks(t *testing.T) {
 	go func() {
 		_, err := db.Transact(ctx, tenant, func(tx *persistence.Tx) error {
 			close(locked)
-			_, err := tx.ForJobs().Conn().PgConn().CopyFrom(ctx, rows, "COPY erased FROM STDIN")
-			return err
+			return tx.Lend(func(lent pgx.Tx) error {
+				_, err := lent.Conn().PgConn().CopyFrom(ctx, rows, "COPY erased FROM STDIN")
+				return err
+			})
 		})
 		frozen <- err
 	}()
@@ -93,5 +97,18 @@ func TestASharedTransactionDoesNotWaitForOneBusyTenant(t *testing.T) {
 	})
 	if err != nil {
 		t.Error(err)
+	}
+}
+
+func TestADatabaseThatDiesUnderTheJobQueueIsUnavailable(t *testing.T) {
+	ctx, db := openForLocks(t)
+	_, err := db.Transact(ctx, nil, func(tx *persistence.Tx) error {
+		return tx.Lend(func(lent pgx.Tx) error {
+			_, err := lent.Exec(ctx, "SELECT pg_terminate_backend(pg_backend_pid())")
+			return err
+		})
+	})
+	if !access.IsFault(err, access.FaultUnavailable) {
+		t.Errorf("it ended with %v", err)
 	}
 }

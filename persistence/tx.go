@@ -75,10 +75,11 @@ func (tx *Tx) UntouchedSince(mark int) bool {
 	return tx.writes == mark && tx.conn.PgConn().TxStatus() == 'T' && !tx.conn.IsClosed()
 }
 
-// ForJobs returns the transaction for the job queue to insert into.
-func (tx *Tx) ForJobs() pgx.Tx {
+// Lend lets the job queue, which brings its own SQL, write in the transaction.
+// Its error is told apart like any other of the database.
+func (tx *Tx) Lend(write func(pgx.Tx) error) error {
 	tx.writes++
-	return tx.tx
+	return explain(write(tx.tx))
 }
 
 func (tx *Tx) write(sql string, args ...any) *pgx.QueuedQuery {

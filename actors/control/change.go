@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
 	"google.golang.org/protobuf/proto"
 
@@ -61,8 +62,10 @@ func (tx *Tx) Tell(enrolment access.ID, message proto.Message) {
 
 // Enqueue adds a durable job, which runs at an instant if the transaction commits.
 func (tx *Tx) Enqueue(ctx context.Context, job river.JobArgs, at time.Time) error {
-	_, err := tx.Env.Jobs.InsertTx(ctx, tx.ForJobs(), job, &river.InsertOpts{ScheduledAt: at})
-	return err
+	return tx.Lend(func(lent pgx.Tx) error {
+		_, err := tx.Env.Jobs.InsertTx(ctx, lent, job, &river.InsertOpts{ScheduledAt: at})
+		return err
+	})
 }
 
 // RequireWholeTenant refuses a scope that has only some zones of a tenant.

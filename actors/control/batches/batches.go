@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/riverqueue/river"
 
 	"wardn/access"
 	"wardn/actors/control"
@@ -189,8 +188,7 @@ func stage(ctx context.Context, env *control.Env, batch access.ID, entries []ent
 				return err
 			}
 		}
-		_, err := env.Jobs.InsertTx(ctx, tx.ForJobs(), discard{batch}, &river.InsertOpts{ScheduledAt: time.Now().Add(stagingTime)})
-		return err
+		return (&control.Tx{Tx: tx, Env: env}).Enqueue(ctx, discard{batch}, time.Now().Add(stagingTime))
 	})
 	return err
 }
