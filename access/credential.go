@@ -6,10 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/cases"
 )
 
 // Limits on credentials.
@@ -17,6 +14,9 @@ const (
 	MaxCredentials     = 32
 	MaxCredentialType  = 64
 	MaxCredentialValue = 1024
+	// MinPIN and MaxPIN bound the digits of a new PIN. No keypad takes more.
+	MinPIN = 4
+	MaxPIN = 16
 )
 
 // Credential is something presented at a reader, spelled as it was given. The
@@ -25,14 +25,6 @@ type Credential struct {
 	Type  string `json:"type"`
 	Value string `json:"value"`
 }
-
-// The types that have rules of their own, case-folded.
-const (
-	typePIN       = "pin"
-	typePlate     = "licenseplate"
-	typeTextRaw   = "textraw"
-	typeNumberRaw = "numberraw"
-)
 
 // Shape is how a licence plate is split into groups: two bytes for the length
 // of each. It is empty for any other credential.
@@ -43,7 +35,7 @@ type Shape string
 // "BAB123" or "B AB123" cannot say which it saw, and matches both.
 func (s Shape) Fits(other Shape) bool { return len(s) != len(other) || s == other }
 
-// Normal is a credential in the form in which it is compared.
+// Normal is a credential in a form in which it is compared.
 type Normal struct {
 	Type, Value string
 	Shape       Shape
@@ -54,63 +46,57 @@ func (n Normal) Matches(other Normal) bool {
 	return n.Type == other.Type && n.Value == other.Value && n.Shape.Fits(other.Shape)
 }
 
-// Normal returns the credential's form for comparing.
-func (c Credential) Normal() Normal {
-	n := Normal{Type: fold(c.Type)}
-	switch n.Type {
-	case typeTextRaw, typeNumberRaw:
-		n.Value = c.Value
-	case typePlate:
-		groups := strings.FieldsFunc(fold(c.Value), separatesPlate)
-		var shape []byte
-		for _, group := range groups {
-			shape = binary.BigEndian.AppendUint16(shape, uint16(len(group)))
-		}
-		n.Value, n.Shape = strings.Join(groups, ""), Shape(shape)
-	default:
-		n.Value = fold(c.Value)
+// Overlaps reports whether something that a reader gives can be both credentials.
+func (c Credential) Overlaps(other Credential) bool {
+	if c == other {
+		return true
 	}
-	return n
+	theirs := other.Readings()
+	return slices.ContainsFunc(c.Readings(), func(r Reading) bool { return r.among(theirs) })
 }
 
 // IsPIN reports whether the credential is a PIN, whose value is never logged
 // and may not be shared.
-func (c Credential) IsPIN() bool { return fold(c.Type) == typePIN }
+func (c Credential) IsPIN() bool { return canonicalType(c.Type) == typePIN }
+
+// IsQRCode reports whether the credential is shown as a QR code.
+func (c Credential) IsQRCode() bool { return canonicalType(c.Type) == typeQRCode }
 
 // Check returns a [Fault] if the credential cannot be part of a right.
 func (c Credential) Check() error {
-	switch n := c.Normal(); {
+	switch {
 	case len(c.Type) > MaxCredentialType:
 		return Invalid("type", "is longer than %d bytes", MaxCredentialType)
 	case len(c.Value) > MaxCredentialValue:
 		return Invalid("value", "is longer than %d bytes", MaxCredentialValue)
-	case n.Type == "":
-		return Invalid("type", "is empty")
-	case n.Value == "":
-		return Invalid("value", "is empty, or has only spaces and separators")
 	case !IsText(c.Type):
 		return Invalid("type", "is not valid text")
 	case !IsText(c.Value):
 		return Invalid("value", "is not valid text")
+	case fold(c.Type) == "":
+		return Invalid("type", "is empty")
+	case c.Normal().Value == "":
+		return Invalid("value", "is empty, or has only spaces and separators")
+	}
+	return nil
+}
+
+// checkNewPIN returns a [Fault] for a PIN that no keypad can produce, or that is too easy to hit by chance.
+func (c Credential) checkNewPIN() error {
+	digits := c.Normal().Value
+	switch {
+	case !isDigits(digits):
+		return Invalid("value", "is a PIN with characters that a keypad does not have; use %d to %d digits", MinPIN, MaxPIN)
+	case len(digits) < MinPIN:
+		return Invalid("value", "is a PIN of fewer than %d digits", MinPIN)
+	case len(digits) > MaxPIN:
+		return Invalid("value", "is a PIN of more than %d digits, which a keypad does not take", MaxPIN)
 	}
 	return nil
 }
 
 // IsText reports whether s is UTF-8 with no NUL, which is what can be stored.
 func IsText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
-
-var folder = cases.Fold()
-
-func fold(s string) string {
-	if s = strings.TrimSpace(s); strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		return folder.String(s)
-	}
-	return strings.ToLower(s) // For ASCII it is the same, and several times as fast.
-}
-
-func separatesPlate(r rune) bool {
-	return unicode.IsSpace(r) || unicode.Is(unicode.Pd, r) || r == '.' || r == '·'
-}
 
 // LookupKey is a keyed hash of a credential: all that a cabinet knows of it.
 // Spellings of a plate share one, whatever their [Shape].
@@ -127,25 +113,54 @@ func (k HashKey) Lookup(n Normal) LookupKey {
 	return LookupKey(mac.Sum(text[:0]))
 }
 
-// without returns the credentials that match none of the others.
-func without(credentials, others []Credential) []Credential {
-	normals := make([]Normal, len(others))
-	for i, other := range others {
-		normals[i] = other.Normal()
+// Keys returns, each once, every key under which something about the
+// credentials may be stored: a block, a refusal, or a right's record.
+func (k HashKey) Keys(credentials ...Credential) []ID {
+	var keys []ID
+	seen := map[ID]bool{}
+	for _, c := range credentials {
+		for _, form := range c.Forms() {
+			key := ID(k.Lookup(form))
+			if !seen[key] {
+				seen[key] = true
+				keys = append(keys, key)
+			}
+		}
 	}
+	return keys
+}
+
+// SubjectKey stands for a user's external subject id once they are erased.
+func (k HashKey) SubjectKey(id string) ID { return ID(k.Lookup(Normal{Value: id})) }
+
+// without returns the credentials that overlap none of the others.
+func without(credentials, others []Credential) []Credential {
 	var rest []Credential
 	for _, c := range credentials {
-		if !slices.ContainsFunc(normals, c.Normal().Matches) {
+		if !slices.ContainsFunc(others, c.Overlaps) {
 			rest = append(rest, c)
 		}
 	}
 	return rest
 }
 
-// sameCredentials compares after normalising, in any order.
-func sameCredentials(a, b []Credential) bool {
-	return slices.Equal(a, b) || len(without(a, b)) == 0 && len(without(b, a)) == 0
+// SameCredentials reports whether two lists have the same readings, in any order and spelling.
+func SameCredentials(a, b []Credential) bool {
+	if slices.Equal(a, b) {
+		return true
+	}
+	ofA, ofB := allReadings(a), allReadings(b)
+	return allAmong(ofA, ofB) && allAmong(ofB, ofA)
 }
 
-// SubjectKey stands for a user's external subject id once they are erased.
-func (k HashKey) SubjectKey(id string) ID { return ID(k.Lookup(Normal{Value: id})) }
+func allReadings(credentials []Credential) []Reading {
+	var readings []Reading
+	for _, c := range credentials {
+		readings = append(readings, c.Readings()...)
+	}
+	return readings
+}
+
+func allAmong(readings, others []Reading) bool {
+	return !slices.ContainsFunc(readings, func(r Reading) bool { return !r.among(others) })
+}

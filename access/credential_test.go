@@ -54,7 +54,7 @@ func FuzzCredential(f *testing.F) {
 		if c.Check() != nil {
 			return
 		}
-		if n := c.Normal(); n.Value == "" || !n.Matches(n) || !sameCredentials([]Credential{c, c}, []Credential{c}) {
+		if n := c.Normal(); n.Value == "" || !n.Matches(n) || !SameCredentials([]Credential{c, c}, []Credential{c}) {
 			t.Errorf("%q is accepted as %q", c, n)
 		}
 		if c.IsPIN() && c.Loggable(None).Value != "" || c.Loggable(NewID()).Value != "" {

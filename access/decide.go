@@ -73,6 +73,7 @@ func (w Window) Overlaps(other Window) bool {
 
 // Gate is what deciding needs to know of a door.
 type Gate struct {
+	Door   ID
 	Mode   DoorMode
 	Groups []ID
 	// Unlock, if set, is when a door in [ModeNormal] is unlocked.
@@ -98,8 +99,7 @@ func (g Gate) ModeAt(at time.Time, trusted bool) DoorMode {
 
 // Request is one credential presented at one instant.
 type Request struct {
-	At    time.Time
-	Shape Shape
+	At time.Time
 	// ClockUntrusted is set when At is only the cabinet's best guess.
 	ClockUntrusted bool
 }
@@ -111,12 +111,13 @@ type Entry struct {
 	Window      Window
 	// DoorGroup is [None] for every door of the zone.
 	DoorGroup ID
-	Shapes    []Shape
+	// WithheldDoors are doors that the right does not reach, although its group has them.
+	WithheldDoors []ID
 	// UnknownRestriction is set when the right carries a restriction that this
 	// release does not understand. A grant then opens nothing, and a denial denies.
 	UnknownRestriction bool
-	// Schedule, if set, is when in its window the right holds.
-	Schedule *Timetable
+	// Schedules limit the right to the times in its window that all of them cover.
+	Schedules []*Timetable
 	// Emergency passes a lockdown. Suspended is set while the right's user is.
 	Emergency, Suspended bool
 	// Block marks an entry that is no right, and bars the credential everywhere.
@@ -135,9 +136,6 @@ func Decide(door Gate, req Request, found []Entry) Decision {
 	best, blocked := Decision{Reason: ReasonUnknownCredential}, false
 	door.Mode = door.ModeAt(req.At, !req.ClockUntrusted)
 	for _, entry := range found {
-		if len(entry.Shapes) > 0 && !slices.ContainsFunc(entry.Shapes, req.Shape.Fits) {
-			continue
-		}
 		if entry.Block {
 			blocked = true
 		} else if next := (Decision{entry.verdict(door, req.At), entry.Right, entry.User}); next.beats(best) {
@@ -162,7 +160,7 @@ func (e Entry) verdict(door Gate, at time.Time) Reason {
 	switch {
 	case e.Granted && e.Suspended:
 		return ReasonUserSuspended
-	case e.DoorGroup != None && !slices.Contains(door.Groups, e.DoorGroup):
+	case e.DoorGroup != None && !slices.Contains(door.Groups, e.DoorGroup), slices.Contains(e.WithheldDoors, door.Door):
 		return ReasonWrongDoor
 	case at.Before(e.Window.From):
 		return ReasonNotYetValid
@@ -170,7 +168,7 @@ func (e Entry) verdict(door Gate, at time.Time) Reason {
 		lapse = ReasonExpired
 	case e.Granted && e.UnknownRestriction:
 		return ReasonUnknownRestriction
-	case e.Schedule != nil && !e.UnknownRestriction && !e.Schedule.Covers(at):
+	case !e.UnknownRestriction && slices.ContainsFunc(e.Schedules, func(t *Timetable) bool { return !t.Covers(at) }):
 		lapse = ReasonOutsideSchedule
 	case !e.Granted:
 		return ReasonExplicitDenial

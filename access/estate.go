@@ -64,7 +64,9 @@ type DoorGroup struct {
 type User struct {
 	ID, Tenant                                      ID
 	Email, FullName, Description, ExternalSubjectID string
-	CreatedAt                                       time.Time
+	// CreatedBy is the key or the account that added the user, if that is known.
+	CreatedBy ID
+	CreatedAt time.Time
 }
 
 // Link points at a page about a cabinet, such as its router's.

@@ -15,9 +15,6 @@ const toBeGenerated = "(generated)"
 // first that is free is taken. Only a crowded zone gets a long one.
 var spareDigits = []int{6, 6, 8, 10}
 
-// IsQRCode reports whether the credential is shown as a QR code.
-func (c Credential) IsQRCode() bool { return fold(c.Type) == "qrcode" }
-
 func (c Credential) canBeGenerated() bool { return c.IsPIN() || c.IsQRCode() }
 
 // Generating returns the terms with one more credential, whose value wardn chooses.

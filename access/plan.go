@@ -251,7 +251,7 @@ func (p *planner) cancel(w Wish) (*Right, error) {
 
 // says reports whether the right has the same content as the terms.
 func (r *Right) says(t Terms) bool {
-	return r.essence() == t.essence() && sameCredentials(r.Credentials, t.Credentials)
+	return r.essence() == t.essence() && SameCredentials(r.Credentials, t.Credentials)
 }
 
 // resembles reports whether the terms keep one of the right's credentials, or
@@ -377,7 +377,7 @@ func (p *planner) add(w Wish, terms Terms, previous *Right, hold *Hold) (*Right,
 	}
 
 	right := &Right{
-		ID: w.ID, Tenant: w.Tenant, Terms: terms, Status: RightActive, Generation: 1,
+		ID: w.ID, Tenant: w.Tenant, Terms: terms, Respelled: Respelled(terms.Credentials), Status: RightActive, Generation: 1,
 		Live: true, ByPerson: w.ByPerson, Hold: hold, Revision: p.Followers[terms.Zone].Head + 1, ChangedAt: p.moment(w), CreatedAt: p.now,
 	}
 	if previous != nil {

@@ -28,6 +28,36 @@ type Terms struct {
 	Credentials []Credential
 	// Generated has a bit for each credential whose value is wardn's to choose.
 	Generated int64
+	// Limits is nil unless a person's restriction needs more than the fields above.
+	Limits *Limits
+}
+
+// Limits narrows a right beyond its door group and its schedule. It is stored as JSON.
+type Limits struct {
+	// WithheldDoors are doors of the right's group that it does not reach.
+	WithheldDoors []ID `json:"withheldDoors,omitempty"`
+	// Schedule has to cover the time too.
+	Schedule ID `json:"schedule,omitzero"`
+}
+
+// Schedules returns the schedules that all have to cover the time.
+func (t Terms) Schedules() []ID {
+	var schedules []ID
+	if t.Schedule != None {
+		schedules = append(schedules, t.Schedule)
+	}
+	if t.Limits != nil && t.Limits.Schedule != None {
+		schedules = append(schedules, t.Limits.Schedule)
+	}
+	return schedules
+}
+
+// WithheldDoors returns the doors of the group that the terms do not reach.
+func (t Terms) WithheldDoors() []ID {
+	if t.Limits == nil {
+		return nil
+	}
+	return t.Limits.WithheldDoors
 }
 
 // Check returns a [Fault] that lists everything wrong with the terms.
@@ -96,6 +126,8 @@ const (
 type Right struct {
 	ID, Tenant ID
 	Terms
+	// Respelled is what [Respelled] gives for the credentials.
+	Respelled                []Credential
 	Status                   RightStatus
 	Supersedes, SupersededBy ID
 	// Generation counts the revisions of one [Booking], from 1.
@@ -103,6 +135,8 @@ type Right struct {
 	// Live is whether the right is in its zone's state: active, and not long ended.
 	Live     bool
 	ByPerson bool
+	// Imported is whether a file stands in for the booking's system.
+	Imported bool
 	// Hold is set only on the latest revision of a booking.
 	Hold *Hold
 	// Revision is the one of its zone's log that last told the cabinets of it.

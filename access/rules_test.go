@@ -15,7 +15,7 @@ func TestSiteRulesDecide(t *testing.T) {
 		emergency = Entry{Right: id(1), Granted: true, Window: day, Emergency: true}
 		suspended = Entry{Right: id(2), Granted: true, Window: day, Emergency: true, Suspended: true}
 		expired   = Entry{Right: id(3), Granted: true, Window: past}
-		offHours  = Entry{Right: id(4), Granted: true, Window: day, Schedule: shut}
+		offHours  = Entry{Right: id(4), Granted: true, Window: day, Schedules: []*Timetable{shut}}
 		denial    = Entry{Right: id(5), Window: day}
 		block     = Entry{Right: id(6), Block: true}
 
@@ -28,11 +28,11 @@ func TestSiteRulesDecide(t *testing.T) {
 		reason Reason
 		right  int
 	}{
-		"in its schedule":                {normal, []Entry{{Right: id(1), Granted: true, Window: day, Schedule: open}}, ReasonGranted, 1},
+		"in its schedule":                {normal, []Entry{{Right: id(1), Granted: true, Window: day, Schedules: []*Timetable{open}}}, ReasonGranted, 1},
 		"outside its schedule":           {normal, []Entry{offHours, expired}, ReasonOutsideSchedule, 4},
-		"a denial in its schedule":       {normal, []Entry{grant, {Right: id(1), Window: day, Schedule: open}}, ReasonExplicitDenial, 1},
-		"a denial outside its schedule":  {normal, []Entry{grant, {Right: id(1), Window: day, Schedule: shut}}, ReasonGranted, 9},
-		"a denial not wholly understood": {normal, []Entry{grant, {Right: id(1), Window: day, Schedule: shut, UnknownRestriction: true}}, ReasonExplicitDenial, 1},
+		"a denial in its schedule":       {normal, []Entry{grant, {Right: id(1), Window: day, Schedules: []*Timetable{open}}}, ReasonExplicitDenial, 1},
+		"a denial outside its schedule":  {normal, []Entry{grant, {Right: id(1), Window: day, Schedules: []*Timetable{shut}}}, ReasonGranted, 9},
+		"a denial not wholly understood": {normal, []Entry{grant, {Right: id(1), Window: day, Schedules: []*Timetable{shut}, UnknownRestriction: true}}, ReasonExplicitDenial, 1},
 		"unlocked by a schedule":         {Gate{Mode: ModeNormal, Unlock: open}, nil, ReasonDoorUnlocked, 0},
 		"not unlocked outside it":        {Gate{Mode: ModeNormal, Unlock: shut}, nil, ReasonUnknownCredential, 0},
 		"locked beats a schedule":        {Gate{Mode: ModeLocked, Unlock: open}, []Entry{emergency}, ReasonDoorLocked, 1},

@@ -23,8 +23,9 @@ type Week struct {
 // Period begins on each of its days, and runs past midnight if To is before
 // From. It includes its start and excludes its end.
 type Period struct {
-	Days     Days
-	From, To TimeOfDay
+	Days Days      `json:"Days"`
+	From TimeOfDay `json:"From"`
+	To   TimeOfDay `json:"To"`
 }
 
 // Days is a set with one bit for each of [DayNames].

@@ -18,14 +18,14 @@ import (
 // is named by its versions, so any supported PostgreSQL loads what another wrote.
 type Contents struct {
 	Versions
-	Tables    []DumpedTable
-	Sequences map[string]int64
+	Tables    []DumpedTable    `json:"Tables"`
+	Sequences map[string]int64 `json:"Sequences"`
 }
 
 // DumpedTable is a table, or a partition of one.
 type DumpedTable struct {
-	Name    string
-	Columns []string
+	Name    string   `json:"Name"`
+	Columns []string `json:"Columns"`
 }
 
 func (t DumpedTable) target() string {
@@ -38,8 +38,8 @@ func (t DumpedTable) target() string {
 
 // StoredFile is a file that a row refers to.
 type StoredFile struct {
-	ID   access.ID
-	Size int64
+	ID   access.ID `json:"ID"`
+	Size int64     `json:"Size"`
 }
 
 const (

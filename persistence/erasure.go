@@ -23,7 +23,7 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 		WHERE ` + subject + ` = ANY($2) AND (tenant_id = $1) IS TRUE`
 	tx.write(anonymise, user.Tenant, subjects)
 	tx.write("INSERT INTO erased SELECT unnest($1::uuid[]), clock_timestamp() ON CONFLICT (id) DO UPDATE SET erased_at = excluded.erased_at", subjects)
-	tx.write(`UPDATE rights SET user_id = NULL, credentials = '[]', generated = 0, metadata = '',
+	tx.write(`UPDATE rights SET user_id = NULL, credentials = '[]', respelled = '[]', generated = 0, metadata = '',
 			hold = CASE WHEN external_id <> '' AND NOT EXISTS (
 				SELECT FROM rights later WHERE later.external_id = rights.external_id AND later.external_id <> ''
 					AND later.zone_id = rights.zone_id AND later.generation > rights.generation) THEN $2::json END
@@ -35,4 +35,11 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 	tx.write("UPDATE feed_head SET position = position")
 	tx.write(anonymise, user.Tenant, subjects)
 	tx.eraseRules(user, keys)
+}
+
+// eraseRules leaves blocks in force: a lost badge stays lost. The caller holds
+// the lock under which intake writes occupants.
+func (tx *Tx) eraseRules(user access.User, keys []access.ID) {
+	tx.write("UPDATE blocks SET description = '' WHERE credential_key = ANY($2) AND tenant_id = $1", user.Tenant, keys)
+	tx.write("DELETE FROM occupants WHERE id = $1", user.ID)
 }

@@ -46,7 +46,8 @@ func Migrate(ctx context.Context, ownerURL string, log *slog.Logger) error {
 
 // Versions says how far a database has been migrated.
 type Versions struct {
-	Schema, Queue int
+	Schema int `json:"Schema"`
+	Queue  int `json:"Queue"`
 }
 
 func knownVersions() Versions {

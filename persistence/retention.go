@@ -83,8 +83,9 @@ func (db *DB) Purge(ctx context.Context, now, activityBefore, recordsBefore time
 
 // Remains names what a deleted tenant leaves in the tables that have no foreign keys.
 type Remains struct {
-	Tenant          access.ID
-	Zones, Cabinets []access.ID
+	Tenant   access.ID   `json:"Tenant"`
+	Zones    []access.ID `json:"Zones"`
+	Cabinets []access.ID `json:"Cabinets"`
 }
 
 // DeleteTenant queues the removal of a tenant and of all that refers to it.

@@ -16,7 +16,8 @@ import (
 var Rights = newTable[access.Right](tableSpec{
 	name: "rights", noun: "access right", owner: ofZone, refine: overLiveness,
 	columns: "id, tenant_id, zone_id, user_id, door_group_id, schedule_id, granted, emergency, valid_from, valid_to, source_timezone, external_id, metadata, " +
-		"credentials::json, generated, status, supersedes, superseded_by, generation, live, by_person, hold::json, revision, changed_at, revoked_at, created_at",
+		"credentials::json, generated, limits::json, respelled::json, status, supersedes, superseded_by, generation, live, by_person, imported, " +
+		"hold::json, revision, changed_at, revoked_at, created_at",
 })
 
 // UsingSchedule selects the rights that are limited to a schedule.

@@ -80,15 +80,31 @@ func SearchNames(ctx context.Context, src Source, scope access.Scope, tenant acc
 	})
 }
 
+// searchedValues is the expression behind the index of rights by their credentials.
+const searchedValues = "(search_values(credentials) || search_values(respelled))"
+
+// Naming selects the revisions that may name one of some credentials, in any
+// spelling. It ignores types and separators, so a caller who needs an exact
+// answer sifts them with [access.Credential.Overlaps]. It never finds a PIN.
+func Naming(credentials ...access.Credential) Filter {
+	var values []string
+	for _, c := range slices.Concat(credentials, access.Respelled(credentials)) {
+		values = append(values, c.Value)
+	}
+	return func(s *selection) {
+		s.narrow(searchedValues, ` @> ANY(ARRAY(
+			SELECT DISTINCT search_values(json_build_array(json_build_object('type', 'any', 'value', value)))
+			FROM unnest(?::text[]) AS value))`, values)
+	}
+}
+
 // searchedRevisions bounds the work for a credential that was booked very often.
 const searchedRevisions = 1000
 
 // SearchRights returns up to limit rights that name a credential other than a
 // PIN, live and recent ones first, and then bookings whose ids begin with the text.
 func SearchRights(ctx context.Context, src Source, scope access.Scope, tenant access.ID, text string, limit int) ([]access.Right, error) {
-	s := Rights.selection(scope, []Filter{func(s *selection) {
-		s.narrow("search_values(credentials)", " @> (SELECT search_values(?::json))", encodeJSON([]access.Credential{{Type: "any", Value: text}}))
-	}, InTenant(tenant)})
+	s := Rights.selection(scope, []Filter{Naming(access.SearchedAs(text)...), InTenant(tenant)})
 	sql := "SELECT * FROM (" + s.firstFound(Rights.columns, "rights", searchedRevisions) + ") revisions ORDER BY live DESC, id DESC" + s.bind(" LIMIT ?", limit)
 	found, err := collect(ctx, src, pgx.RowToStructByPos[access.Right], sql, s.args...)
 	if err != nil {

@@ -42,7 +42,7 @@ var (
 	})
 	Users = newTable[access.User](tableSpec{
 		name: "users", noun: "user", owner: ofTenant, soft: true,
-		columns: "id, tenant_id, email, full_name, description, external_subject_id, created_at",
+		columns: "id, tenant_id, email, full_name, description, external_subject_id, created_by, created_at",
 	})
 	Keys = newTable[access.APIKey](tableSpec{
 		name: "api_keys", noun: "API key", owner: ofTenant,

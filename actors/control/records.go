@@ -8,30 +8,34 @@ import (
 	"wardn/transport/wire/zonestate"
 )
 
-// appendRightRecords appends a record for each of a right's lookup keys, which
-// is a removal unless the right is live.
+// appendRightRecords appends a record for each key under which cabinets are to find a right.
 func appendRightRecords(records []access.Record, hashKey access.HashKey, right *access.Right) []access.Record {
 	var keys []access.LookupKey
-	var shapes [][][]byte
+	var readings [][]access.Reading
 	for _, credential := range right.Credentials {
-		normal := credential.Normal()
-		key := hashKey.Lookup(normal)
-		i := slices.Index(keys, key)
-		if i < 0 {
-			i, keys, shapes = len(keys), append(keys, key), append(shapes, nil)
-		}
-		if normal.Shape != "" {
-			shapes[i] = append(shapes[i], []byte(normal.Shape))
+		for _, reading := range credential.AsPublished() {
+			key := hashKey.Lookup(reading.Normal)
+			i := slices.Index(keys, key)
+			if i < 0 {
+				i = len(keys)
+				keys = append(keys, key)
+				readings = append(readings, nil)
+			}
+			readings[i] = append(readings[i], reading)
 		}
 	}
 	for i, key := range keys {
-		var value []byte
-		if right.Live {
-			value = zonestate.RightValue(right, shapes[i])
-		}
-		record := NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), value)
-		record.Fresh = right.Live // A right enters its zone's state once, and its id is in the key.
+		record := NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), zonestate.RightValue(right, readings[i]))
+		record.Fresh = true // A right enters its zone's state once, and its id is in the key.
 		records = append(records, record)
+	}
+	return records
+}
+
+// appendRightRemovals appends a removal for each key that a right may be under.
+func appendRightRemovals(records []access.Record, hashKey access.HashKey, right *access.Right) []access.Record {
+	for _, key := range hashKey.Keys(right.Credentials...) {
+		records = append(records, NewRecord(right.Zone, wire.KindRight, slices.Concat(key[:], right.ID[:]), nil))
 	}
 	return records
 }

@@ -90,7 +90,7 @@ func (tx *Tx) nameHolders(ctx context.Context, wishes []access.Wish) (map[access
 func (tx *Tx) Store(plan access.Outcome) {
 	var records []access.Record
 	for _, right := range plan.Withdrawn {
-		records = appendRightRecords(records, tx.Env.HashKey(right.Tenant), right)
+		records = appendRightRemovals(records, tx.Env.HashKey(right.Tenant), right)
 	}
 	for _, right := range plan.Added {
 		if right.Live {

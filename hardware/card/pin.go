@@ -10,7 +10,7 @@ import (
 
 const (
 	// MaxPIN is the most digits that a PIN has.
-	MaxPIN = 16
+	MaxPIN = access.MaxPIN
 	// PINTimeout is the longest pause between two keys of one PIN.
 	PINTimeout = 5 * time.Second
 )

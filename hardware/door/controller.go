@@ -137,7 +137,7 @@ func (c *Controller) Reload(wired ...access.ID) error {
 	err := c.cfg.Zone.Read(func(zone store.View) {
 		zone.Scan(wire.KindDoor, nil, func(key, _ []byte) {
 			if record := zonestate.Door(zone, wire.ID(key)); c.owns(record) {
-				doors[wire.ID(key)], gates[wire.ID(key)] = record, zonestate.Gate(zone, record, nil)
+				doors[wire.ID(key)], gates[wire.ID(key)] = record, zonestate.Gate(zone, wire.ID(key), record, nil)
 			}
 		})
 		zone.Scan(wire.KindReader, nil, func(key, value []byte) {

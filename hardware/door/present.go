@@ -19,12 +19,12 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 		gate   access.Gate
 		found  []access.Entry
 	)
-	normal := credential.Normal()
 	// The door and the rights come from one revision.
 	err := c.cfg.Zone.Read(func(zone store.View) {
 		at = zonestate.Reader(zone, reader)
 		record = zonestate.Door(zone, wire.ID(at.Door))
-		gate, found = zonestate.Gate(zone, record, at), zonestate.Entries(zone, access.HashKey(zone.HashKey).Lookup(normal))
+		gate = zonestate.Gate(zone, wire.ID(at.Door), record, at)
+		found = zonestate.Entries(zone, zone.HashKey, credential.AsRead()...)
 	})
 	if err != nil {
 		return access.Decision{}, fmt.Errorf("read zone state: %w", err)
@@ -37,7 +37,7 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 		gate.Mode = access.ModeUnlocked
 	}
 	now, trusted := c.cfg.Now()
-	decision := access.Decide(gate, access.Request{At: now, Shape: normal.Shape, ClockUntrusted: !trusted}, found)
+	decision := access.Decide(gate, access.Request{At: now, ClockUntrusted: !trusted}, found)
 	var locksKeypad bool
 	if decision.Reason != access.ReasonDoorLocked && decision.Reason != access.ReasonDoorUnlocked && credential.IsPIN() {
 		decision, locksKeypad = c.guardKeypad(reader, decision)

@@ -37,17 +37,18 @@ type Outbox struct {
 
 // ledger is saved whole with each write, so it always agrees with the events.
 type ledger struct {
-	Streams     []stream
-	Bytes, Lost uint64
+	Streams []stream `json:"Streams"`
+	Bytes   uint64   `json:"Bytes"`
+	Lost    uint64   `json:"Lost"`
 }
 
 type stream struct {
 	uplink.Stream
 	// Place orders streams, which their ids cannot under a wrong clock.
-	Place uint64
+	Place uint64 `json:"Place"`
 	// Dated is the last mark entered in marksBucket, which maps a time and a
 	// place to the mark that the stream had reached by then.
-	Dated uint64
+	Dated uint64 `json:"Dated"`
 }
 
 func pair(a, b uint64) []byte {

@@ -233,7 +233,10 @@ func (s *Store) Wipe() error {
 // EnrolmentKey returns the private key to enrol with, the same each time for
 // one token. An enrolment whose answer was lost can therefore be repeated.
 func (s *Store) EnrolmentKey(token string) ([]byte, error) {
-	type enrolling struct{ TokenHash, KeyPEM []byte }
+	type enrolling struct {
+		TokenHash []byte `json:"TokenHash"`
+		KeyPEM    []byte `json:"KeyPEM"`
+	}
 	hash := sha256.Sum256([]byte(token))
 	held, err := load[enrolling](s.db, enrollingKey)
 	if err != nil || bytes.Equal(held.TokenHash, hash[:]) {

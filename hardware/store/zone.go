@@ -53,10 +53,10 @@ type Zone struct {
 // head is saved in the same transaction as the records that it describes.
 type head struct {
 	uplink.State
-	HashKey []byte
+	HashKey []byte `json:"HashKey"`
 	// Check covers the rest. The server would take a revision that has been
 	// damaged for one that its database has lost, and leave the cabinet as it is.
-	Check uint32
+	Check uint32 `json:"Check"`
 }
 
 func (h head) checksum() uint32 {

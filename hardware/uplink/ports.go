@@ -18,11 +18,11 @@ var (
 
 // State sums up the zone state that a cabinet holds. Epoch 0 means none.
 type State struct {
-	Epoch   uint32
-	Number  uint64
-	Stamp   uint64
-	Digest  uint64
-	Records uint64
+	Epoch   uint32 `json:"Epoch"`
+	Number  uint64 `json:"Number"`
+	Stamp   uint64 `json:"Stamp"`
+	Digest  uint64 `json:"Digest"`
+	Records uint64 `json:"Records"`
 }
 
 // Revision returns the point in the zone's log that the state has reached.
@@ -59,11 +59,12 @@ type Staging interface {
 
 // Stream describes the events of one start of a cabinet.
 type Stream struct {
-	ID uuid.UUID
+	ID uuid.UUID `json:"ID"`
 	// Oldest is the lowest number still held, or Last+1 if there is none.
-	Oldest uint64
+	Oldest uint64 `json:"Oldest"`
 	// Acked is the server's mark, and Last the highest number given out.
-	Acked, Last uint64
+	Acked uint64 `json:"Acked"`
+	Last  uint64 `json:"Last"`
 }
 
 // Outbox holds encoded events. It is safe for concurrent use.

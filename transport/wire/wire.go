@@ -48,10 +48,18 @@ const (
 	// and under the nil id it locks the zone down. Its value is the byte 1. The
 	// byte 0 under the nil id ends the lockdown that the door records tell of.
 	KindClosure uint32 = 7
+	// KindBadgeFormats has the nil id as its key. Its value is one byte: the
+	// formats of the zone's card readers, numbered as in a [Right].
+	KindBadgeFormats uint32 = 8
 )
 
-// RestrictionSchedule is the kind of a [Restriction] whose value is a schedule's id.
-const RestrictionSchedule uint32 = 1
+// The kinds of [Restriction].
+const (
+	// RestrictionSchedule has a schedule's id as its value.
+	RestrictionSchedule uint32 = 1
+	// RestrictionWithheldDoor has the id of a door that the right does not reach.
+	RestrictionWithheldDoor uint32 = 2
+)
 
 // EventNote is the kind of an [Event] that goes to the technical journal.
 const EventNote = "note"

@@ -1234,9 +1234,15 @@ type Right struct {
 	// The grant passes a lockdown.
 	Emergency bool `protobuf:"varint,8,opt,name=emergency,proto3" json:"emergency,omitempty"`
 	// The denial is no right, but the block of a credential.
-	Block         bool `protobuf:"varint,9,opt,name=block,proto3" json:"block,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Block bool `protobuf:"varint,9,opt,name=block,proto3" json:"block,omitempty"`
+	// Set when the key is one of several readings of a typed badge: the formats
+	// that give this reading, and those that give the others. A UID is 1, a number
+	// 2 and a number with a facility code 4. The record does not count in a zone
+	// whose readers give another reading and not this one.
+	BadgeFormats      uint32 `protobuf:"varint,10,opt,name=badge_formats,json=badgeFormats,proto3" json:"badge_formats,omitempty"`
+	OtherBadgeFormats uint32 `protobuf:"varint,11,opt,name=other_badge_formats,json=otherBadgeFormats,proto3" json:"other_badge_formats,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Right) Reset() {
@@ -1332,11 +1338,26 @@ func (x *Right) GetBlock() bool {
 	return false
 }
 
+func (x *Right) GetBadgeFormats() uint32 {
+	if x != nil {
+		return x.BadgeFormats
+	}
+	return 0
+}
+
+func (x *Right) GetOtherBadgeFormats() uint32 {
+	if x != nil {
+		return x.OtherBadgeFormats
+	}
+	return 0
+}
+
 // Restriction narrows a right. Whatever a later release adds to narrow a right
 // must be a new kind, since a cabinet ignores a field that it does not know.
 type Restriction struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 1 limits the right to the schedule whose id is the value.
+	// 1 limits the right to the schedule whose id is the value. 2 withholds the
+	// door whose id is the value. Each may be there several times.
 	Kind          uint32 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	Value         []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2744,7 +2765,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\arecords\x18\x03 \x03(\v2\x10.wardn.v1.RecordR\arecords\"9\n" +
 	"\aSyncAck\x12\x1a\n" +
 	"\btransfer\x18\x01 \x01(\x06R\btransfer\x12\x12\n" +
-	"\x04next\x18\x02 \x01(\rR\x04next\"\x95\x02\n" +
+	"\x04next\x18\x02 \x01(\rR\x04next\"\xea\x02\n" +
 	"\x05Right\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\fR\x04user\x12\x18\n" +
 	"\agranted\x18\x02 \x01(\bR\agranted\x12\x1d\n" +
@@ -2756,7 +2777,10 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x06shapes\x18\x06 \x03(\fR\x06shapes\x129\n" +
 	"\frestrictions\x18\a \x03(\v2\x15.wardn.v1.RestrictionR\frestrictions\x12\x1c\n" +
 	"\temergency\x18\b \x01(\bR\temergency\x12\x14\n" +
-	"\x05block\x18\t \x01(\bR\x05block\"7\n" +
+	"\x05block\x18\t \x01(\bR\x05block\x12#\n" +
+	"\rbadge_formats\x18\n" +
+	" \x01(\rR\fbadgeFormats\x12.\n" +
+	"\x13other_badge_formats\x18\v \x01(\rR\x11otherBadgeFormats\"7\n" +
 	"\vRestriction\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\"\xbf\x01\n" +

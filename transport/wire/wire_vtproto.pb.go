@@ -1141,6 +1141,16 @@ func (m *Right) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.OtherBadgeFormats != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.OtherBadgeFormats))
+		i--
+		dAtA[i] = 0x58
+	}
+	if m.BadgeFormats != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.BadgeFormats))
+		i--
+		dAtA[i] = 0x50
+	}
 	if m.Block {
 		i--
 		if m.Block {
@@ -2900,6 +2910,12 @@ func (m *Right) SizeVT() (n int) {
 	}
 	if m.Block {
 		n += 2
+	}
+	if m.BadgeFormats != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.BadgeFormats))
+	}
+	if m.OtherBadgeFormats != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.OtherBadgeFormats))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -6132,6 +6148,44 @@ func (m *Right) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Block = bool(v != 0)
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field BadgeFormats", wireType)
+			}
+			m.BadgeFormats = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.BadgeFormats |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 11:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OtherBadgeFormats", wireType)
+			}
+			m.OtherBadgeFormats = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.OtherBadgeFormats |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -14,8 +14,12 @@ import (
 )
 
 type (
-	run     struct{ Batch access.ID }
-	discard struct{ Batch access.ID }
+	run struct {
+		Batch access.ID `json:"Batch"`
+	}
+	discard struct {
+		Batch access.ID `json:"Batch"`
+	}
 )
 
 func (run) Kind() string     { return "run_batch" }

@@ -39,23 +39,25 @@ func Credential(q Question) control.Change[access.Decision] {
 				return access.Decision{}, cmp.Or(zone.Err, access.NewFault(access.FaultNotFound, "not_found", "no identification device %s at this door", q.Reader))
 			}
 		}
-		normal := q.Credential.Normal()
-		gate := zonestate.Gate(zone, zonestate.Door(zone, door.ID), reader)
-		found := zonestate.Entries(zone, tx.Env.HashKey(door.Tenant).Lookup(normal))
-		decision := access.Decide(gate, access.Request{At: cmp.Or(q.At, tx.Now), Shape: normal.Shape}, found)
+		gate := zonestate.Gate(zone, door.ID, zonestate.Door(zone, door.ID), reader)
+		found := zonestate.Entries(zone, tx.Env.HashKey(door.Tenant), formsIn(zone, q.Credential)...)
+		decision := access.Decide(gate, access.Request{At: cmp.Or(q.At, tx.Now)}, found)
 		tx.Subject.User = decision.User
 		return decision, zone.Err
 	})
 }
 
-// User decides from the live rights that one user has in a door's zone,
-// whatever credentials they name.
-func User(ctx context.Context, src persistence.Source, door access.Door, rights []access.Right, at time.Time) (access.Decision, error) {
-	zone := persistence.ViewZone(ctx, src, door.Zone)
-	found := make([]access.Entry, len(rights))
-	for i := range rights {
-		found[i] = zonestate.Entry(zone, rights[i].ID, zonestate.RightValue(&rights[i], nil))
+// formsIn returns what the cabinets of a zone would look up for a credential that was typed.
+func formsIn(zone zonestate.View, typed access.Credential) []access.Normal {
+	readings := typed.Readings()
+	if len(readings) == 1 {
+		return typed.AsRead()
 	}
-	decision := access.Decide(zonestate.Gate(zone, zonestate.Door(zone, door.ID), nil), access.Request{At: at}, found)
-	return decision, zone.Err
+	var forms []access.Normal
+	for _, reading := range readings {
+		if !zonestate.BadgeFormats(zone).RuleOut(reading.Formats, reading.OtherFormats) {
+			forms = append(forms, reading.Normal)
+		}
+	}
+	return forms
 }

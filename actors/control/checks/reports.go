@@ -30,7 +30,7 @@ func WhoOpens(ctx context.Context, env *control.Env, scope access.Scope, id acce
 		return nil, err
 	}
 	zone := persistence.ViewZone(ctx, env.DB, door.Zone)
-	gate := zonestate.Gate(zone, zonestate.Door(zone, id), nil)
+	gate := zonestate.Gate(zone, id, zonestate.Door(zone, id), nil)
 	if zone.Err != nil || gate.ModeAt(at, true) == access.ModeLocked {
 		return nil, zone.Err
 	}
@@ -80,7 +80,7 @@ func OpenedBy(ctx context.Context, env *control.Env, scope access.Scope, user ac
 				views[door.Zone] = zone
 				claims[door.Zone], err = claimsOf(ctx, env, zone, held[door.Zone])
 			}
-			gate := zonestate.Gate(zone, zonestate.Door(zone, door.ID), nil)
+			gate := zonestate.Gate(zone, door.ID, zonestate.Door(zone, door.ID), nil)
 			if err = cmp.Or(err, zone.Err); err != nil {
 				break
 			}
@@ -120,12 +120,11 @@ type claim struct {
 
 // claimsOf takes rights of one zone.
 func claimsOf(ctx context.Context, env *control.Env, zone *persistence.ZoneView, rights []access.Right) ([]claim, error) {
+	hashKey := env.HashKey(rights[0].Tenant)
 	var keys, users []access.ID
 	for _, right := range rights {
 		users = append(users, right.User)
-		for _, credential := range right.Credentials {
-			keys = append(keys, access.ID(env.HashKey(right.Tenant).Lookup(credential.Normal())))
-		}
+		keys = append(keys, hashKey.Keys(right.Credentials...)...)
 	}
 	view := preloaded{View: zone}
 	var errs [2]error
@@ -135,8 +134,8 @@ func claimsOf(ctx context.Context, env *control.Env, zone *persistence.ZoneView,
 	claims := make([]claim, len(rights))
 	for i, right := range rights {
 		claims[i].right = right
-		for range right.Credentials {
-			claims[i].found, keys = append(claims[i].found, zonestate.Entries(view, access.LookupKey(keys[0]))), keys[1:]
+		for _, credential := range right.Credentials {
+			claims[i].found = append(claims[i].found, zonestate.Entries(view, hashKey, formsIn(view, credential)...))
 		}
 	}
 	return claims, cmp.Or(errs[0], errs[1], zone.Err)
@@ -152,7 +151,7 @@ func (c claim) at(door access.Door, gate access.Gate, at time.Time) (opening Ope
 	}
 	opening = Opening{Door: door, Right: c.right}
 	for i, credential := range c.right.Credentials {
-		req, all := access.Request{At: at, Shape: credential.Normal().Shape}, c.found[i]
+		req, all := access.Request{At: at}, c.found[i]
 		own := slices.IndexFunc(all, func(e access.Entry) bool { return e.Right == c.right.ID })
 		if own < 0 || !access.Decide(guarded, req, all[own:own+1]).Reason.Opens() || !access.Decide(guarded, req, all).Reason.Opens() {
 			continue

@@ -19,7 +19,7 @@ type bar struct {
 }
 
 func blockBar(block access.Block) bar {
-	return bar{wire.KindRight, slices.Concat(block.Key[:], block.ID[:]), zonestate.BlockValue(block)}
+	return bar{wire.KindRight, slices.Concat(block.Key[:], block.ID[:]), zonestate.BlockValue(access.Shape(block.Shape))}
 }
 
 func suspensionBar(user access.ID) bar { return bar{wire.KindSuspension, user[:], []byte{1}} }

@@ -187,7 +187,10 @@ func Unconfirmed(operation, cabinet access.ID) persistence.Progress {
 	}
 }
 
-type giveUpOperation struct{ Operation, Cabinet access.ID }
+type giveUpOperation struct {
+	Operation access.ID `json:"Operation"`
+	Cabinet   access.ID `json:"Cabinet"`
+}
 
 func (giveUpOperation) Kind() string { return "give_up_operation" }
 

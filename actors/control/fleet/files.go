@@ -94,6 +94,8 @@ func removeDocuments(ctx context.Context, tx *control.Tx, ids ...access.ID) erro
 	return nil
 }
 
-type deleteFile struct{ ID access.ID }
+type deleteFile struct {
+	ID access.ID `json:"ID"`
+}
 
 func (deleteFile) Kind() string { return "delete_file" }

@@ -131,7 +131,9 @@ func (p *Progress) count(ctx context.Context, tx *persistence.Tx) error {
 }
 
 // drive is the job that moves a rollout on until nothing of it is left to end.
-type drive struct{ Rollout access.ID }
+type drive struct {
+	Rollout access.ID `json:"Rollout"`
+}
 
 func (drive) Kind() string { return "drive_rollout" }
 

@@ -109,15 +109,14 @@ func revokeRights(ctx context.Context, tx *control.Tx, user access.User) ([]acce
 // credentialKeys returns the keys under which the activity log has the
 // credentials of some rights, from when a door did not know them.
 func credentialKeys(env *control.Env, held []access.Right) (keys []access.ID) {
-	seen := map[access.ID]bool{}
+	var credentials []access.Credential
 	for _, right := range held {
-		for _, credential := range right.Credentials {
-			if key := access.ID(env.HashKey(right.Tenant).Lookup(credential.Normal())); !seen[key] {
-				seen[key], keys = true, append(keys, key)
-			}
-		}
+		credentials = append(credentials, right.Credentials...)
 	}
-	return keys
+	if len(held) == 0 {
+		return nil
+	}
+	return env.HashKey(held[0].Tenant).Keys(credentials...)
 }
 
 // Dossier is everything that is held about one user.

@@ -41,8 +41,8 @@ var (
 )
 
 type envelope struct {
-	Format   int
-	Manifest json.RawMessage
+	Format   int             `json:"Format"`
+	Manifest json.RawMessage `json:"Manifest"`
 }
 
 // Writer writes an archive to a draft beside its path.

@@ -29,13 +29,13 @@ var secretFiles = []string{masterFile, authorityFile}
 
 // Manifest says what an archive holds.
 type Manifest struct {
-	MadeAt time.Time
+	MadeAt time.Time `json:"MadeAt"`
 	// Purpose is the command that the installation belongs to.
-	Purpose  string
-	Database persistence.Contents
-	Files    []persistence.StoredFile
+	Purpose  string                   `json:"Purpose"`
+	Database persistence.Contents     `json:"Database"`
+	Files    []persistence.StoredFile `json:"Files"`
 	// Simulated names a demo's cabinets. Their disks are left out, so they enrol anew.
-	Simulated []access.ID
+	Simulated []access.ID `json:"Simulated"`
 }
 
 func fileStream(id access.ID) string                   { return "files/" + id.String() }

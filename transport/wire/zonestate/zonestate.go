@@ -8,8 +8,6 @@
 package zonestate
 
 import (
-	"math"
-	"time"
 	_ "time/tzdata" // A board may have no zone files.
 
 	"wardn/access"
@@ -55,9 +53,12 @@ func Reader(zone View, id access.ID) *wire.Reader {
 }
 
 // Gate returns a door as it is met at a reader, which may be nil.
-func Gate(zone View, door *wire.Door, reader *wire.Reader) access.Gate {
+func Gate(zone View, id access.ID, door *wire.Door, reader *wire.Reader) access.Gate {
 	gate := access.Gate{
-		Mode: access.DoorMode(door.Mode), Exit: access.Direction(reader.GetDirection()) == access.DirectionOut, Overstay: reader.GetOverstay(),
+		Door:     id,
+		Mode:     access.DoorMode(door.Mode),
+		Exit:     access.Direction(reader.GetDirection()) == access.DirectionOut,
+		Overstay: reader.GetOverstay(),
 	}
 	for _, group := range door.Groups {
 		gate.Groups = append(gate.Groups, wire.ID(group))
@@ -66,40 +67,6 @@ func Gate(zone View, door *wire.Door, reader *wire.Reader) access.Gate {
 		gate.Unlock = timetable(zone, door.UnlockSchedule)
 	}
 	return gate
-}
-
-// Entries returns the rights and blocks under a credential's key.
-func Entries(zone View, lookup access.LookupKey) (found []access.Entry) {
-	zone.Scan(wire.KindRight, lookup[:], func(key, value []byte) {
-		found = append(found, Entry(zone, wire.ID(key[len(lookup):]), value))
-	})
-	return found
-}
-
-// Entry reads a right. One that cannot be read may be a denial, so it denies.
-func Entry(zone View, id access.ID, value []byte) access.Entry {
-	right := &wire.Right{}
-	if right.UnmarshalVT(value) != nil || len(right.DoorGroup) > 0 && wire.ID(right.DoorGroup) == access.None {
-		right = &wire.Right{ValidTo: math.MaxInt64}
-	}
-	e := access.Entry{
-		Right: id, User: wire.ID(right.User), Granted: right.Granted, DoorGroup: wire.ID(right.DoorGroup),
-		Window:    access.Window{From: time.UnixMicro(right.ValidFrom), To: time.UnixMicro(right.ValidTo)},
-		Emergency: right.Emergency, Block: right.Block,
-		Suspended: right.Granted && zone.Get(wire.KindSuspension, right.User) != nil,
-	}
-	for _, shape := range right.Shapes {
-		e.Shapes = append(e.Shapes, access.Shape(shape))
-	}
-	for _, restriction := range right.Restrictions {
-		if restriction.GetKind() == wire.RestrictionSchedule && e.Schedule == nil {
-			if e.Schedule = timetable(zone, restriction.Value); e.Schedule != nil {
-				continue
-			}
-		}
-		e.UnknownRestriction = true
-	}
-	return e
 }
 
 // timetable returns nil for a schedule that cannot be followed.
@@ -129,28 +96,6 @@ func ScheduleValue(week access.Week, timezone string) []byte {
 	}
 	for _, date := range week.Holidays {
 		record.Holidays = append(record.Holidays, int32(date))
-	}
-	return wire.Encode(record)
-}
-
-// RightValue returns the value of a right's record under one lookup key.
-func RightValue(right *access.Right, shapes [][]byte) []byte {
-	record := &wire.Right{
-		User: right.User[:], Granted: right.Granted, ValidFrom: right.From.UnixMicro(), ValidTo: right.To.UnixMicro(),
-		DoorGroup: wire.IDBytes(right.DoorGroup), Shapes: shapes, Emergency: right.Emergency,
-	}
-	if right.Schedule != access.None {
-		record.Restrictions = []*wire.Restriction{{Kind: wire.RestrictionSchedule, Value: right.Schedule[:]}}
-	}
-	return wire.Encode(record)
-}
-
-// BlockValue returns the value of a block's record: a denial without end, which
-// is also what firmware that knows no blocks takes it for.
-func BlockValue(block access.Block) []byte {
-	record := &wire.Right{Block: true, ValidTo: math.MaxInt64}
-	if len(block.Shape) > 0 {
-		record.Shapes = [][]byte{block.Shape}
 	}
 	return wire.Encode(record)
 }
