@@ -37,6 +37,10 @@ const (
 	ItemReplaced  ItemOutcome = "replaced"
 	ItemUnchanged ItemOutcome = "unchanged"
 	ItemRevoked   ItemOutcome = "revoked"
+	// ItemUpdated is an item whose right is unchanged, and whose user's details were corrected.
+	ItemUpdated ItemOutcome = "updated"
+	// ItemOverruled is an item that does not let its user in as it asks, or that a person has changed.
+	ItemOverruled ItemOutcome = "overruled"
 	// ItemSkipped is a booking that changed after the batch's AsOf.
 	ItemSkipped ItemOutcome = "skipped"
 	ItemFailed  ItemOutcome = "failed"
@@ -51,10 +55,21 @@ type ItemResult struct {
 	ExternalID string      `json:"externalId,omitzero"`
 	Code       string      `json:"code,omitzero"`
 	Detail     string      `json:"detail,omitzero"`
+	Warning    string      `json:"warning,omitzero"`
+	// Position is its place among the results. It differs from Index only where
+	// items that hand over a PIN were brought together.
+	Position int `json:"-"`
 }
 
-// UnusualShare reports whether revoking so many of some bookings looks more like
-// a broken export than a night's cancellations: over a fifth, and not just a few.
-func UnusualShare(revoked, active int) bool {
-	return revoked*5 > active && (revoked > 5 || revoked == active)
+// Share is how many of some bookings a reconciliation revokes.
+type Share struct{ Revoked, Of int }
+
+func (s Share) overAFifth() bool { return s.Revoked*5 > s.Of }
+
+// NeedsForce reports whether a set looks more like a broken export than a
+// night's cancellations. active counts the bookings that have not ended, and
+// current those of them that have begun, whose guests would be locked out at once.
+func NeedsForce(active, current Share) bool {
+	leavesNone := active.Revoked == active.Of && (active.Revoked > 1 || current.Revoked > 0)
+	return leavesNone || active.overAFifth() && active.Revoked > 5 || current.overAFifth() && current.Revoked > 1
 }

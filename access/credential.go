@@ -81,8 +81,8 @@ func (c Credential) Check() error {
 	return nil
 }
 
-// checkNewPIN returns a [Fault] for a PIN that no keypad can produce, or that is too easy to hit by chance.
-func (c Credential) checkNewPIN() error {
+// CheckNewPIN returns a [Fault] for a PIN that no keypad can produce, or that is too easy to hit by chance.
+func (c Credential) CheckNewPIN() error {
 	digits := c.Normal().Value
 	switch {
 	case !isDigits(digits):

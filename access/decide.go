@@ -68,7 +68,7 @@ type Window struct {
 
 // Overlaps reports whether some instant is in both windows.
 func (w Window) Overlaps(other Window) bool {
-	return w.From.Before(other.To) && other.From.Before(w.To)
+	return latest(w.From, other.From).Before(earliest(w.To, other.To))
 }
 
 // Gate is what deciding needs to know of a door.

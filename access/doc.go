@@ -8,7 +8,11 @@
 //   - [Decide] refuses unless a right grants, and always gives a [Reason]. A
 //     denial beats a grant, in whatever order the rights are given.
 //   - [Plan] gives every wish one fate, as if the wishes had come one by one,
-//     and never leaves a booking with two live rights.
+//     and never leaves a booking with two live rights. [PlanSet] differs only in
+//     that a PIN is free if the set as a whole frees it.
+//   - No message of a booking system lifts a person's restriction: see [Override].
+//   - [Credential.Readings] is the one place where what was typed becomes what
+//     readers give.
 //   - The zero value of a [Scope] reaches nothing.
 package access
 

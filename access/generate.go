@@ -19,8 +19,15 @@ func (c Credential) canBeGenerated() bool { return c.IsPIN() || c.IsQRCode() }
 
 // Generating returns the terms with one more credential, whose value wardn chooses.
 func (t Terms) Generating(kind string) Terms {
-	t.Generated |= 1 << len(t.Credentials)
-	t.Credentials = append(slices.Clip(t.Credentials), Credential{Type: kind, Value: toBeGenerated})
+	return t.with(Credential{Type: kind, Value: toBeGenerated}, true)
+}
+
+// with returns the terms with one more credential.
+func (t Terms) with(c Credential, generated bool) Terms {
+	if generated {
+		t.Generated |= 1 << len(t.Credentials)
+	}
+	t.Credentials = append(slices.Clip(t.Credentials), c)
 	return t
 }
 
@@ -52,15 +59,14 @@ func (w *Wish) DrawPINs() {
 	}
 }
 
-// generate returns a wish's terms with a value for every credential. A stay
+// generate returns some terms of a wish with a value for every credential. A stay
 // that goes on keeps the values that its last revision was given.
-func (p *planner) generate(w Wish, head *Right) (Terms, error) {
-	terms := w.Terms
+func (p *planner) generate(w Wish, terms Terms, head *Right) (Terms, error) {
 	if terms.Generated == 0 {
 		return terms, nil
 	}
 	var kept []Credential
-	if head != nil && head.User == terms.User && (head.Status == RightActive || head.ByPerson) {
+	if head != nil && head.User == terms.User && head.Status == RightActive {
 		for i, c := range head.Credentials {
 			if head.generates(i) {
 				kept = append(kept, c)
@@ -72,7 +78,7 @@ func (p *planner) generate(w Wish, head *Right) (Terms, error) {
 	for i := range terms.Credentials {
 		c := &terms.Credentials[i]
 		switch earlier := slices.IndexFunc(kept, func(k Credential) bool { return k.IsPIN() == c.IsPIN() }); {
-		case !terms.generates(i):
+		case !terms.generates(i), c.Value != toBeGenerated:
 		case earlier >= 0:
 			c.Value = kept[earlier].Value
 			kept = slices.Delete(kept, earlier, earlier+1)
@@ -80,7 +86,7 @@ func (p *planner) generate(w Wish, head *Right) (Terms, error) {
 			c.Value = rand.Text()
 		default:
 			free := slices.IndexFunc(spare[:len(spareDigits)], func(pin Credential) bool {
-				return len(p.PINs[PINKey{terms.Zone, w.HashKey.Lookup(pin.Normal())}]) == 0
+				return len(p.PINs[ZoneKey{terms.Zone, w.HashKey.Lookup(pin.Normal())}]) == 0
 			})
 			if free < 0 {
 				return terms, Conflict("credential_in_use", "no free PIN was found; try again")
@@ -89,23 +95,4 @@ func (p *planner) generate(w Wish, head *Right) (Terms, error) {
 		}
 	}
 	return terms, nil
-}
-
-// Check returns a [Fault] that lists everything wrong with a wish that names its zone.
-func (w Wish) Check() error {
-	var faults []FieldFault
-	switch {
-	case w.Verb == Cancel:
-		return nil
-	case w.Holder == nil && w.Terms.User == None:
-		faults = append(faults, FieldFault{"userId", "is required, unless user is given"})
-	case w.Holder != nil && w.Terms.User != None:
-		faults = append(faults, FieldFault{"user", "may not be given beside userId"})
-	case w.Holder != nil && w.Holder.ExternalSubjectID == "":
-		faults = append(faults, FieldFault{"user.externalSubjectId", "is required"})
-	}
-	if w.Verb != Register {
-		faults = append(faults, FieldsOf("", w.Terms.Check())...)
-	}
-	return InvalidFields(faults)
 }

@@ -6,132 +6,46 @@ import (
 	"time"
 )
 
-// Verb is what a [Wish] asks for.
-type Verb int
-
-// The verbs.
-const (
-	// Provision creates or replaces the right of a booking.
-	Provision Verb = iota
-	// Create makes a right, and refuses to replace an active one.
-	Create
-	// ReplaceCredentials supersedes the target with other credentials.
-	ReplaceCredentials
-	// Revoke ends the target.
-	Revoke
-	// Reinstate lifts the target's [Hold], and restores it if a person revoked it.
-	Reinstate
-	// Cancel revokes the right of the booking that the terms name.
-	Cancel
-	// Register asks only for the wish's Holder to exist.
-	Register
-)
-
-// Wish is one requested change to rights.
-type Wish struct {
-	Verb    Verb
-	Tenant  ID
-	HashKey HashKey
-	// ID is given to the new revision, if there is one.
-	ID       ID
-	ByPerson bool
-	// Terms is what to provision or create; for [ReplaceCredentials], only the credentials.
-	Terms Terms
-	// Target is the revision that the other verbs act on.
-	Target *Right
-	// Holder, if set, stands for Terms.User: the user who has its external subject id, or else a new one.
-	Holder *User
-	// AsOf, if set, is when the wish was true. A booking that has changed since is left alone.
-	AsOf time.Time
-	// HolderErased is whether the holder was erased after AsOf.
-	HolderErased bool
-	// GuessedID is set when the external id was made up for a row of a file, which
-	// may then have nothing to do with the right that has it.
-	GuessedID bool
-	// SparePINs are what [Wish.DrawPINs] has drawn.
-	SparePINs []Credential
-}
-
-// Reference is a zone, user or door group, with what it belongs to: a tenant,
-// or for a group its zone.
-type Reference struct {
-	Owner, ID ID
-}
-
-// PINKey names one PIN in one zone.
-type PINKey struct {
-	Zone ID
-	Key  LookupKey
-}
-
-// PINs returns the keys of the PINs among some credentials.
-func (k HashKey) PINs(zone ID, credentials []Credential) (keys []PINKey) {
-	for _, c := range credentials {
-		if c.IsPIN() {
-			keys = append(keys, PINKey{zone, k.Lookup(c.Normal())})
-		}
-	}
-	return keys
-}
-
-// Existing is what is stored, as far as some wishes touch it.
-type Existing struct {
-	Zones, Users, DoorGroups, Schedules map[Reference]bool
-	// Heads holds the latest revision of each booking.
-	Heads map[Booking]*Right
-	// PINs holds the live grants that carry each PIN, and an empty entry for each denial or block.
-	PINs map[PINKey][]Entry
-	// Cancelled holds when a booking was cancelled that had no right yet.
-	Cancelled map[Booking]time.Time
-	// Followers says where each zone's log and cabinets stand.
-	Followers map[ID]Followers
-}
-
-// Fate is what becomes of one wish.
-type Fate struct {
-	Right Right
-	// Created is whether Right is a new revision.
-	Created  bool
-	Delivery Delivery
-	Err      error
-}
-
-// Outcome is what [Plan] found must be written.
-type Outcome struct {
-	// Fates has one entry for each wish, in order.
-	Fates []Fate
-	// Added are new revisions, and Altered are stored ones whose standing changed.
-	Added, Altered []*Right
-	// Withdrawn are stored revisions that leave their zone's state.
-	Withdrawn []*Right
-	// Cancelled are the bookings that were cancelled without having a right. An
-	// older batch may still be on its way with one.
-	Cancelled []Booking
-}
-
-// Plan works out the fate of each wish. It takes over existing and the wishes'
-// targets, and changes them to match.
+// Plan works out the fate of each wish, as if they had come one by one. It takes
+// over existing and the wishes' targets, and changes them to match.
 func Plan(existing Existing, wishes []Wish, now time.Time) Outcome {
-	p := planner{Existing: existing, now: now, touched: map[ID]*Right{}, added: map[ID]bool{}}
-	p.Fates = make([]Fate, len(wishes))
-	for i, wish := range wishes {
-		before := len(p.Added)
-		right, err := p.fulfil(wish)
-		if p.Fates[i].Err = err; err == nil {
-			p.Fates[i].Right, p.Fates[i].Created = *right, len(p.Added) > before
-			p.Fates[i].Delivery = p.Followers[right.Zone].Delivery(right.Revision)
-		}
-	}
-	return p.Outcome
+	return newPlanner(existing, now).run(wishes)
 }
 
 type planner struct {
 	Existing
-	Outcome
+	out Outcome
 	now time.Time
 	// touched holds what is already in Added or Altered.
 	touched map[ID]*Right
 	added   map[ID]bool
+	// leaving and reliedOn are those of [PlanSet].
+	leaving  map[ID]bool
+	reliedOn map[ID][]ID
+}
+
+func newPlanner(existing Existing, now time.Time) *planner {
+	return &planner{Existing: existing, now: now, touched: map[ID]*Right{}, added: map[ID]bool{}}
+}
+
+func (p *planner) run(wishes []Wish) Outcome {
+	p.out.Fates = make([]Fate, len(wishes))
+	p.out.CancelledAt = p.Cancelled
+	for i, wish := range wishes {
+		before := len(p.out.Added)
+		right, err := p.fulfil(wish)
+		if err != nil {
+			p.out.Fates[i].Err = err
+			continue
+		}
+		p.out.Fates[i] = Fate{
+			Right:    *right,
+			Created:  len(p.out.Added) > before,
+			Warnings: p.warnings(wish, right),
+			Delivery: p.Followers[right.Zone].Delivery(right.Revision),
+		}
+	}
+	return p.out
 }
 
 func (p *planner) fulfil(w Wish) (*Right, error) {
@@ -163,69 +77,90 @@ func (p *planner) provision(w Wish) (*Right, error) {
 	}
 	booking, _ := w.Terms.Booking()
 	head := p.Heads[booking]
-	sent := w.Terms.Credentials
-	var err error
-	if w.Terms, err = p.generate(w, head); err != nil {
-		return nil, err
-	}
 	if head == nil {
-		if !w.AsOf.IsZero() && p.Existing.Cancelled[booking].After(w.AsOf) {
+		if w.olderThan(p.Cancelled[booking]) {
 			return nil, ErrChangedLater
 		}
-		return p.add(w, w.Terms, nil, nil)
+		return p.replace(w, nil)
 	}
-	if head.Status == RightActive {
-		if w.Verb == Create {
-			return nil, Conflict("external_id_in_use", "right %s already has this externalId in this zone; provision it to replace it", head.ID)
-		}
-		if head.says(w.Terms) {
-			return head, nil
-		}
+	if w.Verb == Create && head.Status == RightActive {
+		return nil, Conflict("external_id_in_use", "right %s already has this externalId in this zone; provision it to replace it", head.ID)
 	}
-	if w.isStale(head) {
+	// An old item of a batch that says what is in force is unchanged, and not skipped.
+	if w.olderThan(head.ChangedAt) && !w.InBatch {
 		return nil, ErrChangedLater
 	}
-	terms, hold := w.Terms, (*Hold)(nil)
-	if held := head.Hold; held != nil {
-		wanted := w.HashKey.Tokens(sent)
-		removal := head.refuseRemoved(w.HashKey, terms.Credentials)
-		// A person who sends what the booking system did means to go back to it.
-		resent := sameTokens(wanted, held.Sent) && (!w.ByPerson || head.Status != RightActive || removal != nil)
-		content := terms.essence()
-		// Deleting a user forgets their subject id, so the same holder comes back as another user.
-		if w.Holder != nil && head.Status == RightRevoked && !p.Users[Reference{w.Tenant, head.User}] {
-			content.user = head.User
-		}
-		unchanged := resent && slices.Equal(held.SentTerms, content.digest()) || held.Sent != nil && head.says(terms)
-		switch {
-		case w.Verb == Provision && (unchanged || held.Erased && head.From.Equal(terms.From) && head.To.Equal(terms.To)):
-			return head, nil
-		case held.Erased:
-			return nil, Conflict("revoked_by_operator", "the holder of this booking was erased; a person must reinstate right %s first", head.ID)
-		case removal != nil:
-			return nil, removal
-		case resent && head.Status == RightActive && terms.User == head.User:
-			// A stay that is extended keeps the badge that a person added to it.
-			hold = &Hold{SentTerms: terms.essence().digest(), Sent: wanted, Removed: held.Removed}
-			terms.Credentials, terms.Generated = head.Credentials, head.Generated
-		default:
-			hold = held.removalsOnly()
+	if w.GuessedID {
+		if err := p.refuseAnotherRight(w, head); err != nil {
+			return nil, err
 		}
 	}
-	if w.GuessedID && head.Status == RightActive && head.To.After(p.now) && !head.resembles(terms) {
-		return nil, Conflict("another_right",
-			"the row would replace right %s, and seems to be another; give it a new externalId to have both, or that right's to replace it", head.ID)
+	if w.overrides(head) {
+		return p.provisionByPerson(w, head)
 	}
-	if w.ByPerson && head.Status == RightActive && (!head.ByPerson || head.Hold != nil) {
-		hold = overrule(w.HashKey, head, terms.Credentials)
+	if override := head.overrideFacing(w); override != nil {
+		return p.provisionOverridden(w, head, override)
 	}
-	return p.add(w, terms, head, hold)
+	return p.replace(w, head)
 }
 
-// ErrChangedLater is the fate of a wish that is older than its booking's last change.
-var ErrChangedLater = Conflict("changed_later", "the booking was made, changed or cancelled after asOf, and was left as it is")
+// refuseAnotherRight keeps a row from replacing a current right that may have come from another file.
+func (p *planner) refuseAnotherRight(w Wish, head *Right) error {
+	last := head.LastMessage(w.HashKey)
+	if head.Status != RightActive || !head.To.After(p.now) || last == nil {
+		return nil
+	}
+	var difference string
+	switch tokens := w.HashKey.Tokens(w.Terms.Credentials); {
+	case last.DoorGroup != w.Terms.DoorGroup:
+		difference = "is for other doors"
+	case last.Granted != w.Terms.Granted && !(last.From.Equal(w.Terms.From) && last.To.Equal(w.Terms.To)):
+		difference = "says the opposite, for other dates"
+	case !TokensOverlap(tokens, slices.Concat(last.Credentials, w.HashKey.Tokens(head.Credentials))):
+		difference = "has other credentials"
+	default:
+		return nil
+	}
+	return Conflict("another_right",
+		"the row would replace right %s, which %s; import with confirm=true to replace it, or give the row an externalId of its own to have both",
+		head.ID, difference)
+}
 
-func (w Wish) isStale(head *Right) bool { return !w.AsOf.IsZero() && head.ChangedAt.After(w.AsOf) }
+// replace puts a message in force as it is. head is nil for a new booking.
+func (p *planner) replace(w Wish, head *Right) (*Right, error) {
+	terms, err := p.generate(w, w.Terms, head)
+	if err != nil {
+		return nil, err
+	}
+	if head != nil && head.Status == RightActive && head.says(terms) {
+		return p.confirm(w, head), nil
+	}
+	if head != nil && w.olderThan(head.ChangedAt) {
+		return nil, ErrChangedLater
+	}
+	return p.add(w, Right{Terms: terms, Sender: w.sender()}, head)
+}
+
+// confirm answers a message that changes nothing. Where an older message may
+// still follow, the booking notes that it has been spoken of since.
+func (p *planner) confirm(w Wish, head *Right) *Right {
+	moment := p.moment(w)
+	oldestBatch, batchWaits := p.OldestBatch[w.Tenant]
+	olderMayFollow := !w.AsOf.IsZero() && !w.InBatch || batchWaits && oldestBatch.Before(moment)
+	if olderMayFollow && moment.After(head.ChangedAt) {
+		p.alter(head)
+		head.ChangedAt = moment
+		if !w.overrides(head) {
+			head.Override = head.Override.heardAt(moment)
+		}
+	}
+	// From now on a person's change to it is an override.
+	if head.Sender != SenderKey && w.sender() == SenderKey {
+		p.alter(head)
+		head.Sender = SenderKey
+	}
+	return head
+}
 
 // moment is the instant that a wish speaks for.
 func (p *planner) moment(w Wish) time.Time {
@@ -237,32 +172,41 @@ func (p *planner) moment(w Wish) time.Time {
 
 func (p *planner) cancel(w Wish) (*Right, error) {
 	booking, _ := w.Terms.Booking()
-	switch w.Target = p.Heads[booking]; {
-	case !p.Zones[Reference{w.Tenant, booking.Zone}]:
+	if !p.Zones[Reference{w.Tenant, booking.Zone}] {
 		return nil, NotFound("zone", booking.Zone)
-	case w.Target == nil:
-		p.Outcome.Cancelled, p.Existing.Cancelled[booking] = append(p.Outcome.Cancelled, booking), p.now
+	}
+	head := p.Heads[booking]
+	if head == nil {
+		p.out.Cancelled = append(p.out.Cancelled, booking)
+		p.Cancelled[booking] = latest(p.Cancelled[booking], p.moment(w))
 		return nil, booking.NotFound()
-	case w.isStale(w.Target):
+	}
+	lastWord := head.ChangedAt
+	// A person's later change does not make the system's own cancellation old.
+	if head.Override != nil && head.Override.Message != nil && !w.InBatch && !w.ByPerson {
+		lastWord = head.Override.Message.At
+	}
+	if w.olderThan(lastWord) {
 		return nil, ErrChangedLater
 	}
+	w.Target = head
+	// What a set leaves out is its booking system's word, whoever's token it came with.
+	w.ByPerson = w.ByPerson && (!w.InBatch || w.overrides(head))
 	return p.revoke(w), nil
 }
 
-// says reports whether the right has the same content as the terms.
-func (r *Right) says(t Terms) bool {
-	return r.essence() == t.essence() && SameCredentials(r.Credentials, t.Credentials)
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }
 
-// resembles reports whether the terms keep one of the right's credentials, or
-// only swap one for another of its type.
-func (r *Right) resembles(t Terms) bool {
-	if len(without(r.Credentials, t.Credentials)) < len(r.Credentials) {
-		return true
+func earliest(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
 	}
-	return r.essence() == t.essence() && slices.ContainsFunc(r.Credentials, func(old Credential) bool {
-		return slices.ContainsFunc(t.Credentials, func(c Credential) bool { return fold(c.Type) == fold(old.Type) })
-	})
+	return b
 }
 
 func (p *planner) replaceCredentials(w Wish) (*Right, error) {
@@ -270,150 +214,153 @@ func (p *planner) replaceCredentials(w Wish) (*Right, error) {
 	if old.Status != RightActive {
 		return nil, Conflict("already_"+string(old.Status), "right %s is already %s", old.ID, old.Status)
 	}
-	terms, hold := old.Terms, old.Hold.removalsOnly()
-	terms.Credentials, terms.Generated = w.Terms.Credentials, w.Terms.Generated
-	w.Terms = terms
-	terms, err := p.generate(w, nil)
+	asked := old.Terms
+	asked.Credentials, asked.Generated = w.Terms.Credentials, w.Terms.Generated
+	terms, err := p.generate(w, asked, nil)
 	if err != nil {
 		return nil, err
 	}
-	if w.ByPerson {
-		hold = overrule(w.HashKey, old, terms.Credentials)
-	} else if err := old.refuseRemoved(w.HashKey, terms.Credentials); err != nil {
-		return nil, err
+	next := Right{Terms: terms, Sender: old.Sender}
+	_, booked := old.Booking()
+	switch {
+	case w.ByPerson && booked:
+		next.Override = old.editableOverride(w.HashKey)
+		next.Override.noteCredentials(w.HashKey, old.Terms, terms)
+	case old.Override != nil:
+		if old.Override.removes(w.HashKey, terms.Credentials) {
+			return nil, errRemoved(old)
+		}
+		next.Override = old.Override.heardAt(p.now)
+		if next.Override.Message != nil {
+			next.Override.Message.Credentials = w.HashKey.Tokens(asked.Credentials)
+		}
+		if next.Override.Denied {
+			next.Terms = terms.covering(old.Terms)
+		}
 	}
-	return p.add(w, terms, old, hold)
-}
-
-// refuseRemoved returns a [Fault] if a person has taken one of some credentials from the right's booking.
-func (r *Right) refuseRemoved(key HashKey, credentials []Credential) error {
-	if r.Hold == nil || len(except(key.Tokens(credentials), r.Hold.Removed)) == len(credentials) {
-		return nil
-	}
-	return Conflict("revoked_by_operator", "a person removed one of these credentials from this booking; a person must reinstate right %s first", r.ID)
+	return p.add(w, next, old)
 }
 
 func (p *planner) revoke(w Wish) *Right {
 	right := w.Target
-	if right.Status == RightActive {
-		p.alter(right)
-		right.Status, right.RevokedAt, right.ChangedAt, right.ByPerson = RightRevoked, &p.now, p.moment(w), w.ByPerson
-		if !w.ByPerson {
-			right.Hold = right.Hold.removalsOnly()
-		}
-		p.withdraw(right)
-	} else if w.AsOf.IsZero() {
-		// Cancelling again counts as a change, so that no older batch revives it.
-		p.alter(right)
-		right.ChangedAt = p.now
+	p.alter(right)
+	wasActive := right.Status == RightActive
+	booking, _ := right.Booking()
+	isHead := p.Heads[booking] != nil && p.Heads[booking].ID == right.ID
+	switch {
+	case w.ByPerson && isHead && right.User != None:
+		// A person's word also counts on what the booking system has cancelled already.
+		cancelled := !wasActive && right.Override == nil
+		override := right.editableOverride(w.HashKey)
+		override.Cancelled = override.Cancelled || cancelled
+		override.Revoked = override.Revoked || override.Denied || right.Granted
+		right.Override = override
+	case !w.ByPerson:
+		right.Override = right.Override.afterCancellation(p.moment(w))
 	}
-	// A person's word also counts on what the booking system has cancelled already.
-	if booking, _ := right.Booking(); w.ByPerson && right.User != None && p.Heads[booking] != nil && p.Heads[booking].ID == right.ID {
-		p.alter(right)
-		right.Hold = overrule(w.HashKey, right, nil)
+	// Cancelling again counts as a change, so that no older message revives it.
+	right.ChangedAt = latest(right.ChangedAt, p.moment(w))
+	if wasActive {
+		right.ByPerson = w.ByPerson
+		p.end(right)
 	}
 	return right
 }
 
+// end revokes an active right that [planner.alter] has noted.
+func (p *planner) end(right *Right) {
+	right.Status, right.RevokedAt = RightRevoked, &p.now
+	p.withdraw(right)
+}
+
 func (p *planner) reinstate(w Wish) (*Right, error) {
 	right := w.Target
-	if right.Status == RightRevoked && right.ByPerson && p.Users[Reference{w.Tenant, right.User}] {
+	cancelled := right.Override != nil && right.Override.Cancelled
+	if right.Status == RightRevoked && right.ByPerson && !cancelled && p.Users[Reference{w.Tenant, right.User}] {
 		w.ByPerson = false // The booking is its system's again.
-		return p.add(w, right.Terms, right, nil)
+		return p.add(w, Right{Terms: right.Terms, Sender: right.Sender}, right)
 	}
-	if right.Hold == nil {
-		if right.Status == RightActive {
-			return right, nil
-		}
+	if right.Override == nil && right.Status != RightActive {
 		return nil, Conflict("nothing_to_reinstate", "right %s was not ended by a person, or its user is gone; provision it again", right.ID)
 	}
 	p.alter(right)
-	right.Hold = nil
+	right.Override = nil
+	if right.Sender == SenderPerson && !right.Granted {
+		right.Sender = SenderKey // Or the denial would still hold against a key.
+	}
 	return right, nil
-}
-
-// overrule returns the hold for a person's giving a booking other credentials, or none.
-func overrule(key HashKey, old *Right, credentials []Credential) *Hold {
-	if _, booked := old.Booking(); !booked {
-		return nil
-	}
-	had := key.Tokens(old.Credentials)
-	hold := Hold{SentTerms: old.essence().digest(), Sent: key.Tokens(old.asSent())}
-	if before := old.Hold; before != nil {
-		had = append(except(before.Removed, had), had...)
-		if before.Sent != nil {
-			hold.SentTerms, hold.Sent = before.SentTerms, before.Sent
-		}
-	}
-	hold.Removed = except(had, key.Tokens(credentials))
-	return &hold
-}
-
-// removalsOnly is what is left of a hold once the booking system has moved on.
-func (h *Hold) removalsOnly() *Hold {
-	if h == nil || len(h.Removed) == 0 {
-		return nil
-	}
-	return &Hold{Removed: h.Removed}
 }
 
 // add makes the revision that follows previous, which is nil for a first one.
-func (p *planner) add(w Wish, terms Terms, previous *Right, hold *Hold) (*Right, error) {
-	if !p.Users[Reference{w.Tenant, terms.User}] {
-		return nil, NotFound("user", terms.User)
+// next has its terms, its sender and its override.
+func (p *planner) add(w Wish, next Right, previous *Right) (*Right, error) {
+	if err := p.checkReferences(w.Tenant, next.Terms); err != nil {
+		return nil, err
 	}
-	if terms.DoorGroup != None && !p.DoorGroups[Reference{terms.Zone, terms.DoorGroup}] {
-		return nil, NewFault(FaultNotFound, "not_found", "no door group %s in zone %s", terms.DoorGroup, terms.Zone)
-	}
-	if terms.Schedule != None && !p.Schedules[Reference{terms.Zone, terms.Schedule}] {
-		return nil, NewFault(FaultNotFound, "not_found", "no schedule %s in zone %s", terms.Schedule, terms.Zone)
-	}
-	var pins []PINKey
-	if terms.Granted {
-		pins = w.HashKey.PINs(terms.Zone, terms.Credentials)
-	}
-	if slices.ContainsFunc(pins, func(pin PINKey) bool { return p.taken(pin, terms, previous) }) {
-		return nil, Conflict("credential_in_use", "another user holds this PIN in this zone at an overlapping time")
+	pins, err := p.claimPINs(w.HashKey, next.Terms, previous)
+	if err != nil {
+		return nil, err
 	}
 
-	right := &Right{
-		ID: w.ID, Tenant: w.Tenant, Terms: terms, Respelled: Respelled(terms.Credentials), Status: RightActive, Generation: 1,
-		Live: true, ByPerson: w.ByPerson, Hold: hold, Revision: p.Followers[terms.Zone].Head + 1, ChangedAt: p.moment(w), CreatedAt: p.now,
-	}
+	right := &next
+	right.ID, right.Tenant = w.ID, w.Tenant
+	right.Respelled = Respelled(right.Credentials)
+	right.Status, right.Live, right.ByPerson = RightActive, true, w.ByPerson
+	right.Generation = 1
+	right.Revision = p.Followers[right.Zone].Head + 1
+	right.ChangedAt, right.CreatedAt = p.moment(w), p.now
 	if previous != nil {
-		right.Generation = previous.Generation + 1
-		// What its own system cancelled is over. Otherwise that system may hold
-		// only the first id, which has to lead here.
-		if previous.Status == RightActive || previous.ByPerson {
-			p.alter(previous)
-			previous.SupersededBy, right.Supersedes = right.ID, previous.ID
-		}
-		if previous.Status == RightActive {
-			previous.Status = RightSuperseded
-			p.withdraw(previous)
-		}
-		if previous.Hold != nil {
-			p.alter(previous)
-			previous.Hold = nil
-		}
+		p.succeed(previous, right)
 	}
-	p.Added, p.touched[right.ID], p.added[right.ID] = append(p.Added, right), right, true
-	if booking, booked := terms.Booking(); booked {
+	p.out.Added = append(p.out.Added, right)
+	p.touched[right.ID], p.added[right.ID] = right, true
+	if booking, booked := right.Booking(); booked {
 		p.Heads[booking] = right
 	}
 	for _, pin := range pins {
-		p.PINs[pin] = append(p.PINs[pin], Entry{Right: right.ID, User: terms.User, Window: terms.Window})
+		p.PINs[pin] = append(p.PINs[pin], Entry{Right: right.ID, User: right.User, Window: right.Window})
 	}
+	p.out.BlockKeys = append(p.out.BlockKeys, p.Blocks.Extend(w.HashKey, right.Credentials)...)
 	return right, nil
 }
 
-func (p *planner) taken(pin PINKey, terms Terms, replaced *Right) bool {
-	return slices.ContainsFunc(p.PINs[pin], func(e Entry) bool {
-		if now := p.touched[e.Right]; now != nil && !now.Live || replaced != nil && replaced.ID == e.Right {
-			return false
+func (p *planner) checkReferences(tenant ID, terms Terms) error {
+	if !p.Users[Reference{tenant, terms.User}] {
+		return NotFound("user", terms.User)
+	}
+	if terms.DoorGroup != None && !p.DoorGroups[Reference{terms.Zone, terms.DoorGroup}] {
+		return NewFault(FaultNotFound, "not_found", "no door group %s in zone %s", terms.DoorGroup, terms.Zone)
+	}
+	for _, schedule := range terms.Schedules() {
+		if !p.Schedules[Reference{terms.Zone, schedule}] {
+			return NewFault(FaultNotFound, "not_found", "no schedule %s in zone %s", schedule, terms.Zone)
 		}
-		return e.User != terms.User && e.Window.Overlaps(terms.Window)
-	})
+	}
+	return nil
+}
+
+// succeed puts a new revision in the place of the one before.
+func (p *planner) succeed(previous, right *Right) {
+	right.Generation = previous.Generation + 1
+	right.ChangedAt = latest(right.ChangedAt, previous.ChangedAt)
+	// With no credentials before or after, the cabinets have nothing to hear.
+	if len(right.Credentials) == 0 && (len(previous.Credentials) == 0 || !previous.Live) {
+		right.Revision = previous.Revision
+	}
+	// What its own system cancelled is over. Otherwise that system may hold
+	// only the first id, which has to lead here.
+	if previous.Status == RightActive || previous.ByPerson {
+		p.alter(previous)
+		previous.SupersededBy, right.Supersedes = right.ID, previous.ID
+	}
+	if previous.Status == RightActive {
+		previous.Status = RightSuperseded
+		p.withdraw(previous)
+	}
+	if previous.Override != nil {
+		p.alter(previous)
+		previous.Override = nil
+	}
 }
 
 // alter notes that a revision is about to change.
@@ -421,19 +368,42 @@ func (p *planner) alter(right *Right) {
 	if p.touched[right.ID] != nil {
 		return
 	}
-	p.Altered, p.touched[right.ID] = append(p.Altered, right), right
-	if booking, _ := right.Booking(); p.Heads[booking] != nil && p.Heads[booking].ID == right.ID {
+	p.out.Altered = append(p.out.Altered, right)
+	p.touched[right.ID] = right
+	booking, _ := right.Booking()
+	if head := p.Heads[booking]; head != nil && head.ID == right.ID {
 		p.Heads[booking] = right
 	}
 }
 
 func (p *planner) withdraw(right *Right) {
-	if right.Live && !p.added[right.ID] {
-		p.Withdrawn, right.Revision = append(p.Withdrawn, right), p.Followers[right.Zone].Head+1
+	if right.Live && !p.added[right.ID] && len(right.Credentials) > 0 {
+		p.out.Withdrawn = append(p.out.Withdrawn, right)
+		right.Revision = p.Followers[right.Zone].Head + 1
 	}
 	// One that no cabinet was ever told of makes no revision, unless it replaced one that was.
 	if p.added[right.ID] && right.Status == RightRevoked && right.Supersedes == None {
 		right.Revision = 0
 	}
 	right.Live = false
+}
+
+// warnings says what keeps the user of a wish from what it asked for.
+func (p *planner) warnings(w Wish, right *Right) []Warning {
+	if w.Verb == Revoke || w.Verb == Cancel {
+		return nil
+	}
+	var warnings []Warning
+	if right.Override != nil && (w.Verb == Provision || w.Verb == Create) {
+		warnings = right.Override.warnings(w, right)
+	}
+	grants := right.Status == RightActive && right.Granted
+	if (grants || w.Verb == Register) && p.Suspended[right.User] {
+		warnings = append(warnings, Warning{string(ReasonUserSuspended), "the user is suspended, and opens no door"})
+	}
+	blocked := func(c Credential) bool { return p.Blocks.Cover(w.HashKey, c) }
+	if grants && slices.ContainsFunc(right.Credentials, blocked) {
+		warnings = append(warnings, Warning{string(ReasonCredentialBlocked), "one of the right's credentials is blocked, and opens no door"})
+	}
+	return warnings
 }

@@ -21,7 +21,7 @@ type ledger map[ID]Right
 func (l ledger) run(wishes ...Wish) []Fate {
 	existing := Existing{
 		Zones: map[Reference]bool{{tenant, zone}: true}, Users: map[Reference]bool{{tenant, id(1)}: true, {tenant, id(2)}: true},
-		Heads: map[Booking]*Right{}, PINs: map[PINKey][]Entry{},
+		Heads: map[Booking]*Right{}, PINs: map[ZoneKey][]Entry{},
 	}
 	for _, right := range l {
 		if booking, booked := right.Booking(); booked && (existing.Heads[booking] == nil || existing.Heads[booking].Generation < right.Generation) {

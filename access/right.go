@@ -1,7 +1,6 @@
 package access
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -106,11 +105,22 @@ func (t Terms) essence() essence {
 	return essence{t.User, t.DoorGroup, t.Schedule, t.Granted, t.Emergency, t.From.UnixMicro(), t.To.UnixMicro(), t.SourceTimezone, t.Metadata}
 }
 
-// digest is stored in holds, so its layout may not change.
-func (e essence) digest() []byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s %t %t %d %d %q %q", e.user, e.doorGroup, e.schedule, e.granted, e.emergency, e.from, e.to, e.timezone, e.metadata))
-	return sum[:]
+// says reports whether the right has the same content as the terms.
+func (r *Right) says(t Terms) bool {
+	return r.essence() == t.essence() && SameCredentials(r.Credentials, t.Credentials) &&
+		slices.Equal(r.Schedules(), t.Schedules()) && slices.Equal(r.WithheldDoors(), t.WithheldDoors())
 }
+
+// Sender is what sends a booking, and so stands as its booking system. Its values are stored.
+type Sender string
+
+// The senders.
+const (
+	SenderKey  Sender = "key"
+	SenderFile Sender = "file"
+	// SenderPerson is for a booking that a person made, and that nothing else has sent.
+	SenderPerson Sender = "person"
+)
 
 // RightStatus is whether a revision is the one in force.
 type RightStatus string
@@ -135,10 +145,9 @@ type Right struct {
 	// Live is whether the right is in its zone's state: active, and not long ended.
 	Live     bool
 	ByPerson bool
-	// Imported is whether a file stands in for the booking's system.
-	Imported bool
-	// Hold is set only on the latest revision of a booking.
-	Hold *Hold
+	Sender   Sender
+	// Override is set only on the latest revision of a booking.
+	Override *Override
 	// Revision is the one of its zone's log that last told the cabinets of it.
 	Revision int64
 	// ChangedAt is the moment that its last change speaks for: a batch's is earlier than its commit.
@@ -160,43 +169,3 @@ func (b Booking) NotFound() error {
 
 // Booking returns the booking of the terms. Without an external id there is none.
 func (t Terms) Booking() (Booking, bool) { return Booking{t.Zone, t.ExternalID}, t.ExternalID != "" }
-
-// Hold is what a person did to a booking, kept so that the booking system's
-// next resend does not undo it. It is stored as JSON, and holds no credential.
-type Hold struct {
-	// SentTerms and Sent are what the booking system last sent.
-	SentTerms []byte  `json:"sentTerms,omitempty"`
-	Sent      []Token `json:"sent,omitempty"`
-	// Removed may not come back through provisioning.
-	Removed []Token `json:"removed,omitempty"`
-	// Erased is set when the booking's user was erased.
-	Erased bool `json:"erased,omitempty"`
-}
-
-// Token stands for a credential without revealing it.
-type Token struct {
-	Key   []byte `json:"key"`
-	Shape []byte `json:"shape,omitempty"`
-}
-
-func (t Token) matches(other Token) bool {
-	return slices.Equal(t.Key, other.Key) && Shape(t.Shape).Fits(Shape(other.Shape))
-}
-
-// Tokens returns the token of each credential.
-func (k HashKey) Tokens(credentials []Credential) []Token {
-	tokens := make([]Token, len(credentials))
-	for i, c := range credentials {
-		normal := c.Normal()
-		key := k.Lookup(normal)
-		tokens[i] = Token{key[:], []byte(normal.Shape)}
-	}
-	return tokens
-}
-
-// except returns the tokens that match none of the others.
-func except(tokens, others []Token) []Token {
-	return slices.DeleteFunc(slices.Clone(tokens), func(t Token) bool { return slices.ContainsFunc(others, t.matches) })
-}
-
-func sameTokens(a, b []Token) bool { return len(except(a, b)) == 0 && len(except(b, a)) == 0 }

@@ -14,22 +14,6 @@ type Lockdown struct {
 // ConfirmedBy reports whether a cabinet has confirmed the change. Numbers go on rising in a new epoch.
 func (l Lockdown) ConfirmedBy(cabinet CabinetState) bool { return cabinet.Reached >= l.Number }
 
-// Block bars a credential in every zone of a tenant. It holds no value.
-type Block struct {
-	ID, Tenant ID
-	// Key is the credential's [LookupKey].
-	Key               ID
-	Shape             []byte
-	Type, Description string
-	CreatedAt         time.Time
-}
-
-// Suspension keeps a user's grants from opening anything.
-type Suspension struct {
-	User, Tenant ID
-	CreatedAt    time.Time
-}
-
 // Direction is which way a reader lets people through. It is empty for a reader
 // that is not on the edge of its zone.
 type Direction string

@@ -28,6 +28,8 @@ type WiringReader struct {
 	ReaderID ID           `json:"readerId" format:"uuid" doc:"An identification device at one of this cabinet's doors."`
 	Driver   WiringDriver `json:"driver" enum:"osdp,wiegand,serialScanner,keyboardScanner,camera"`
 
+	CredentialType string `json:"credentialType,omitzero" maxLength:"64" example:"textRaw" doc:"The type of what it reads, if that is not badge, qrCode or licensePlate as its driver has it. Its keypad still gives a pin."`
+
 	Port string `json:"port,omitzero" example:"/dev/ttyUSB0" doc:"osdp and scanners: the device, under /dev."`
 	Baud int    `json:"baud,omitzero" minimum:"0" example:"115200" doc:"osdp and serialScanner. 9600 if absent."`
 
@@ -86,6 +88,28 @@ type WiringInput struct {
 type WiringFireAlarm struct {
 	Input   WiringInput `json:"input" doc:"Active during an alarm."`
 	DoorIDs []ID        `json:"doorIds" minItems:"1" maxItems:"128" doc:"The doors that it releases, in every mode."`
+}
+
+// BadgeFormats returns the ways in which the wiring's readers spell a badge.
+func (w Wiring) BadgeFormats() (formats BadgeFormats) {
+	for _, r := range w.Readers {
+		givesBadges := canonicalType(r.CredentialType) == typeBadge
+		switch {
+		case r.Format != "" && (givesBadges || r.CredentialType == ""):
+			formats |= cardFormats[r.Format]
+		case givesBadges: // A scanner gives whatever is printed.
+			formats |= BadgeUID | BadgeNumber | BadgeFacility
+		}
+	}
+	return formats
+}
+
+// Retype gives what a reader has read the type that its wiring names.
+func (r WiringReader) Retype(read Credential) Credential {
+	if r.CredentialType != "" && !read.IsPIN() {
+		read.Type = r.CredentialType
+	}
+	return read
 }
 
 // WithoutSecrets returns a copy that may be shown.

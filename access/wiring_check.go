@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/netip"
 	"path"
 	"regexp"
@@ -21,8 +22,12 @@ const (
 var (
 	osdpBauds   = []int{defaultBaud, 19200, 38400, 57600, 115200, 230400}
 	uidFormats  = []string{"uid", "wiegand34-uid"}
-	cardFormats = append([]string{"wiegand26", "wiegand34", "wiegand34-facility", "wiegand35", "wiegand37", "wiegand37-facility"}, uidFormats...)
-	chipName    = regexp.MustCompile(`^gpiochip\d{1,4}$`)
+	cardFormats = map[string]BadgeFormats{
+		"uid": BadgeUID, "wiegand34-uid": BadgeUID,
+		"wiegand34": BadgeNumber, "wiegand37": BadgeNumber,
+		"wiegand26": BadgeFacility, "wiegand34-facility": BadgeFacility, "wiegand35": BadgeFacility, "wiegand37-facility": BadgeFacility,
+	}
+	chipName = regexp.MustCompile(`^gpiochip\d{1,4}$`)
 	// Wiring comes from the server, so it may name only what a reader can be:
 	// the board opens these paths and writes to them.
 	serialPath   = regexp.MustCompile(`^/dev/(tty[A-Za-z][\w-]*|serial\d+|serial/by-(id|path)/[!-.0-~]+|pts/\d+)$`)
@@ -141,6 +146,10 @@ func (c *wiringCheck) reader(at string, r WiringReader) {
 	for _, name := range r.given() {
 		c.require(slices.Contains(driverSettings[r.Driver], name), at+name, "is not a setting of the driver %s", r.Driver)
 	}
+	if r.CredentialType != "" {
+		valid := Credential{Type: r.CredentialType, Value: "1"}.Check() == nil
+		c.require(valid, at+"credentialType", "must be a credential's type: text of at most %d bytes", MaxCredentialType)
+	}
 	switch r.Driver {
 	case DriverOSDP:
 		c.card(at, r)
@@ -180,7 +189,7 @@ func (r WiringReader) given() (names []string) {
 }
 
 func (c *wiringCheck) card(at string, r WiringReader) {
-	if oneOf(c, at+"format", r.Format, cardFormats...) {
+	if oneOf(c, at+"format", r.Format, slices.Sorted(maps.Keys(cardFormats))...) {
 		c.require(!r.ReverseBytes || slices.Contains(uidFormats, r.Format), at+"reverseBytes", "is only for the formats %v", uidFormats)
 	}
 }

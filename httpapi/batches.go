@@ -55,7 +55,7 @@ func splitItems(body []byte) (envelope []byte, items [][]byte, err error) {
 // ManyRights is what a batch and a reconciliation share.
 type ManyRights struct {
 	Items  []newAccessRight `json:"items" maxItems:"100000"`
-	AsOf   time.Time        `json:"asOf,omitzero" doc:"When the items were read from your system: by default, now. A booking that changed later is skipped."`
+	AsOf   time.Time        `json:"asOf,omitzero" doc:"When the items were read from your system: by default, when they arrive. A booking that changed later is skipped."`
 	DryRun bool             `json:"dryRun,omitzero" doc:"Give each item's outcome, and change nothing."`
 }
 
@@ -63,7 +63,7 @@ type ManyRights struct {
 func (in *ManyRights) order(r *request, action string) batches.Order {
 	r.input["items"] = len(r.items) // The audit trail gets their number.
 	items := each(r.items, r.s.schemas.parseItem)
-	return batches.Order{Action: action, DryRun: in.DryRun, AsOf: in.AsOf, Items: items}
+	return batches.Order{Action: action, DryRun: in.DryRun, AsOf: in.AsOf, ArrivedAt: r.http.Time(), Items: items}
 }
 
 func (s *schemas) parseItem(text []byte) batches.Item {
@@ -75,6 +75,9 @@ func (s *schemas) parseItem(text []byte) batches.Item {
 	fields, err := s.parseBody(s.item, text)
 	if err == nil {
 		err = decode(text, &in)
+	}
+	if err == nil && !in.AsOf.IsZero() {
+		err = access.Invalid("asOf", "is given once for the whole batch, and not for an item")
 	}
 	if err == nil {
 		wish, err = in.wish(access.Provision)
@@ -101,7 +104,7 @@ type newReconciliation struct {
 	ZoneID           access.ID `json:"zoneId"`
 	ExternalIDPrefix string    `json:"externalIdPrefix" maxLength:"255" doc:"The set stands for the zone's bookings that begin so. Empty, it stands for all." example:"booking-"`
 	ManyRights
-	Force bool `json:"force,omitzero" doc:"Revoke even an unusually large share: over a fifth of the active bookings, if that is more than five or is all of them."`
+	Force bool `json:"force,omitzero" doc:"Revoke even an unusually large share: over a fifth of the bookings that have begun, if that is two or more; over a fifth of all, if that is more than five; or all, unless that is one that has not begun."`
 }
 
 func reconcile(r *request, in *newReconciliation) control.Change[access.Batch] {
@@ -126,6 +129,8 @@ type batchView struct {
 	Created    int                    `json:"created"`
 	Replaced   int                    `json:"replaced"`
 	Unchanged  int                    `json:"unchanged"`
+	Updated    int                    `json:"updated"`
+	Overruled  int                    `json:"overruled"`
 	Revoked    int                    `json:"revoked"`
 	Skipped    int                    `json:"skipped"`
 	Failed     int                    `json:"failed"`
@@ -152,23 +157,40 @@ func getBatch(r *request, _ *none) (batchView, error) {
 		status = access.OperationRunning
 	}
 	return batchView{
-		b.ID, b.Tenant, status, b.DryRun, b.AsOf, b.NeedsForce, b.Total, b.Done(), n[access.ItemCreated], n[access.ItemReplaced],
-		n[access.ItemUnchanged], n[access.ItemRevoked], n[access.ItemSkipped], n[access.ItemFailed], b.CreatedAt, b.FinishedAt,
+		ID:         b.ID,
+		TenantID:   b.Tenant,
+		Status:     status,
+		DryRun:     b.DryRun,
+		AsOf:       b.AsOf,
+		NeedsForce: b.NeedsForce,
+		Total:      b.Total,
+		Done:       b.Done(),
+		Created:    n[access.ItemCreated],
+		Replaced:   n[access.ItemReplaced],
+		Unchanged:  n[access.ItemUnchanged],
+		Updated:    n[access.ItemUpdated],
+		Overruled:  n[access.ItemOverruled],
+		Revoked:    n[access.ItemRevoked],
+		Skipped:    n[access.ItemSkipped],
+		Failed:     n[access.ItemFailed],
+		CreatedAt:  b.CreatedAt,
+		FinishedAt: b.FinishedAt,
 	}, err
 }
 
 type batchResultView struct {
 	Index         int                `json:"index" doc:"The item's place, from 0."`
 	Label         *string            `json:"label" doc:"For an import, the row." example:"row 7"`
-	Outcome       access.ItemOutcome `json:"outcome" enum:"created,replaced,unchanged,revoked,skipped,failed"`
+	Outcome       access.ItemOutcome `json:"outcome" enum:"created,replaced,unchanged,updated,overruled,revoked,skipped,failed"`
 	AccessRightID *access.ID         `json:"accessRightId"`
 	ExternalID    *string            `json:"externalId"`
-	Code          *string            `json:"code" doc:"Why it failed or was skipped, as in a problem document."`
+	Code          *string            `json:"code" doc:"Why it failed, or was skipped or overruled, as in a problem document."`
 	Detail        *string            `json:"detail"`
+	Warning       *string            `json:"warning" doc:"For an import: something to check, such as a badge that is someone else's too."`
 }
 
 type batchResultQuery struct {
-	Outcome access.ItemOutcome `json:"outcome,omitzero" enum:"created,replaced,unchanged,revoked,skipped,failed"`
+	Outcome access.ItemOutcome `json:"outcome,omitzero" enum:"created,replaced,unchanged,updated,overruled,revoked,skipped,failed"`
 	Paging
 }
 
@@ -180,7 +202,18 @@ func listBatchResults(r *request, q *batchResultQuery) (pageView[batchResultView
 	return paged(r, q.Paging, func(after [16]byte, limit int) ([]access.ItemResult, error) {
 		from, _ := unpack(after)
 		return r.s.Env.DB.Results(r.ctx, batch, int(from), q.Outcome, limit)
-	}, func(result *access.ItemResult) [16]byte { return pack(int64(result.Index)+1, 0) }, func(i access.ItemResult) batchResultView {
-		return batchResultView{i.Index, orNull(i.Label), i.Outcome, orNull(i.Right), orNull(i.ExternalID), orNull(i.Code), orNull(i.Detail)}
-	})
+	}, func(result *access.ItemResult) [16]byte { return pack(int64(result.Position)+1, 0) }, showBatchResult)
+}
+
+func showBatchResult(result access.ItemResult) batchResultView {
+	return batchResultView{
+		Index:         result.Index,
+		Label:         orNull(result.Label),
+		Outcome:       result.Outcome,
+		AccessRightID: orNull(result.Right),
+		ExternalID:    orNull(result.ExternalID),
+		Code:          orNull(result.Code),
+		Detail:        orNull(result.Detail),
+		Warning:       orNull(result.Warning),
+	}
 }

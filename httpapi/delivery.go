@@ -16,21 +16,21 @@ const maxWait = 20 * time.Second
 type deliveryView struct {
 	State     string `json:"state" enum:"delivered,pending,offline,no_devices" doc:"offline means that a cabinet that has not confirmed is away, and decides as it did before."`
 	Confirmed int    `json:"confirmed"`
-	Total     int    `json:"total" doc:"The cabinets of the zone."`
+	Total     int    `json:"total" doc:"The cabinets of the zone, or for a block or a suspension those of the tenant."`
 }
 
 func showDelivery(d access.Delivery) *deliveryView {
 	return &deliveryView{d.State(), d.Confirmed, d.Total}
 }
 
-// Waiting is the query of a change to a right.
+// Waiting is the query of a change that cabinets have to confirm.
 type Waiting struct {
 	Wait string `json:"wait,omitzero" pattern:"^[0-9]{1,5}(ms|s)$" patternDescription:"a duration such as 5s or 500ms" doc:"Answer once every cabinet has confirmed, or after this long: at most 20s."`
 }
 
 func (r *request) wait() (time.Duration, error) {
 	text := r.http.QueryArgs().Peek("wait")
-	if !r.route.waits || len(text) == 0 {
+	if r.route.await == nil || len(text) == 0 {
 		return 0, nil
 	}
 	wait, err := time.ParseDuration(string(text))
@@ -40,20 +40,24 @@ func (r *request) wait() (time.Duration, error) {
 	return wait, nil
 }
 
-// awaitDelivery returns the answer to a change of a right as it is after the
-// wait. The change is committed, so a wait that fails leaves the answer as it was.
+// awaiter returns the answer to a change as it is after a wait for its delivery.
+type awaiter func(r *request, answer []byte, wait time.Duration) []byte
+
+// awaiting makes an [awaiter] for answers of one type. follow returns a function
+// that reads the delivery, and brings the view up to date. The change is
+// committed, so a wait that fails leaves the answer as it was.
+func awaiting[View any](follow func(*request, *View) func() (access.Delivery, error)) awaiter {
+	return func(r *request, answer []byte, wait time.Duration) []byte {
+		var view View
+		if json.Unmarshal(answer, &view) != nil || rights.AwaitDelivery(wait, follow(r, &view)) != nil {
+			return answer
+		}
+		return encode(view)
+	}
+}
+
 func (r *request) awaitDelivery(answer []byte, wait time.Duration) []byte {
-	var right struct {
-		ID access.ID `json:"id"`
-	}
-	if json.Unmarshal(answer, &right) != nil {
-		return answer
-	}
-	fate, err := rights.AwaitDelivery(r.ctx, r.s.Env, r.scope, right.ID, wait)
-	if err != nil {
-		return answer
-	}
-	return encode(showFate(fate))
+	return r.route.await(r, answer, wait)
 }
 
 func listMissingDevices(r *request, p *Paging) (pageView[DeviceView], error) {

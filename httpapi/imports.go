@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,12 +10,15 @@ import (
 	"wardn/access/sheet"
 	"wardn/actors/control"
 	"wardn/actors/control/batches"
+	"wardn/actors/control/imports"
 	"wardn/persistence"
 )
 
 type importQuery struct {
 	ZoneID        access.ID       `json:"zoneId"`
 	Preview       bool            `json:"preview,omitzero" doc:"Works out each row's fate, and changes nothing."`
+	Confirm       bool            `json:"confirm,omitzero" doc:"Lets a row replace a right that is for other doors, and lets a list of cards give a card that is held to someone else."`
+	SharedEmails  bool            `json:"sharedEmails,omitzero" doc:"A row with a new id is a new person, even if another user has its email."`
 	ValidTo       time.Time       `json:"validTo,omitzero" doc:"The end of the rights whose rows give none. Without it such a row fails."`
 	DateOrder     sheet.DateOrder `json:"dateOrder,omitzero" enum:"dayFirst,monthFirst" doc:"How to read 03/04/2027. By default the file's other dates must settle it."`
 	Encoding      string          `json:"encoding,omitzero" maxLength:"40" doc:"That of a file with no byte-order mark, such as windows-1252. UTF-8 by default."`
@@ -24,13 +26,23 @@ type importQuery struct {
 }
 
 func importFile(r *request, q *importQuery) control.Change[access.Batch] {
-	rows, err := r.readSheet(q)
+	items, err := r.importedItems(q)
 	if err != nil {
 		return control.Refuse[access.Batch](err)
 	}
-	return batches.Start(batches.Order{Zone: q.ZoneID, DryRun: q.Preview, Action: "import", Items: each(rows, func(row sheet.Row) batches.Item {
-		return batches.Item{Label: "row " + strconv.Itoa(row.Number), User: row.User, Terms: row.Terms, GuessedID: row.GuessedID, Err: row.Err}
-	})})
+	return batches.Start(batches.Order{Zone: q.ZoneID, DryRun: q.Preview, Action: "import", FromFile: true, ArrivedAt: r.http.Time(), Items: items})
+}
+
+func (r *request) importedItems(q *importQuery) ([]batches.Item, error) {
+	zone, err := persistence.Zones.Get(r.ctx, r.s.Env.DB, r.scope, q.ZoneID)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := r.readSheet(q)
+	if err != nil {
+		return nil, err
+	}
+	return imports.Items(r.ctx, r.s.Env, r.scope, zone, rows, imports.Options{Confirmed: q.Confirm, SharedEmails: q.SharedEmails})
 }
 
 func (r *request) readSheet(q *importQuery) (_ []sheet.Row, err error) {

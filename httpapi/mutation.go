@@ -16,6 +16,8 @@ type (
 	located interface{ location() string }
 	// reused reports that a create found what it was asked to make.
 	reused interface{ alreadyExisted() bool }
+	// newsworthy reports that there is something to say where the answer would be 204.
+	newsworthy interface{ hasNews() bool }
 	// secretive returns the view as a receipt may hold it.
 	secretive interface{ withoutSecret() any }
 	// headed sets headers, which no receipt holds.
@@ -95,6 +97,9 @@ func byIDs[Result any](plan func(parent, id access.ID) control.Change[Result]) f
 
 func answerOf(status int, view any, keep bool) (sent, recorded access.Answer) {
 	if v, ok := view.(reused); ok && status == fasthttp.StatusCreated && v.alreadyExisted() {
+		status = fasthttp.StatusOK
+	}
+	if v, ok := view.(newsworthy); ok && status == fasthttp.StatusNoContent && v.hasNews() {
 		status = fasthttp.StatusOK
 	}
 	if sent.Status = status; status == fasthttp.StatusNoContent {

@@ -40,7 +40,9 @@ type accessRightView struct {
 	Status         access.RightStatus `json:"status" enum:"active,superseded,revoked"`
 	Supersedes     *access.ID         `json:"supersedes"`
 	SupersededBy   *access.ID         `json:"supersededBy"`
-	Overruled      bool               `json:"overruled" doc:"Whether a person has changed this booking in a way that provisioning cannot undo."`
+	Overruled      bool               `json:"overruled" doc:"Whether a person has changed this booking in a way that a resend does not undo."`
+	Limits         *rightLimitsView   `json:"limits,omitzero" doc:"What a person's restriction takes from the doors and the schedule that the booking system has named since."`
+	Warnings       []warningView      `json:"warnings,omitzero" doc:"Only in the answer to a change: why the right does not let its user in as was asked."`
 	Delivery       *deliveryView      `json:"delivery,omitzero" doc:"How far its last change has reached the cabinets. An export of personal data leaves it out."`
 	RevokedAt      *time.Time         `json:"revokedAt"`
 	CreatedAt      time.Time          `json:"createdAt"`
@@ -50,18 +52,67 @@ type accessRightView struct {
 func (v accessRightView) location() string     { return "/access-rights/" + v.ID.String() }
 func (v accessRightView) alreadyExisted() bool { return v.existed }
 
+type rightLimitsView struct {
+	WithheldDoorIDs []access.ID `json:"withheldDoorIds" doc:"Doors that the right does not reach, although doorGroupId has them."`
+	ScheduleID      *access.ID  `json:"scheduleId" doc:"A second schedule, which has to cover the time too."`
+}
+
+type warningView struct {
+	Code   string `json:"code" doc:"revoked_by_operator, changed_by_operator, user_suspended or credential_blocked. Later releases may add codes." example:"credential_blocked"`
+	Detail string `json:"detail"`
+}
+
 func showRight(r access.Right) accessRightView {
-	return accessRightView{
-		r.ID, r.Tenant, r.Zone, orNull(r.User), orNull(r.DoorGroup), orNull(r.Schedule), r.Granted, r.Emergency, r.From, r.To, orNull(r.SourceTimezone), orNull(r.ExternalID),
-		jsontext.Value(cmp.Or(r.Metadata, "null")), each(r.Credentials, func(c access.Credential) credential { return credential(c) }),
-		r.Status, orNull(r.Supersedes), orNull(r.SupersededBy), r.Hold != nil, nil, r.RevokedAt, r.CreatedAt, false,
+	view := accessRightView{
+		ID:             r.ID,
+		TenantID:       r.Tenant,
+		ZoneID:         r.Zone,
+		UserID:         orNull(r.User),
+		DoorGroupID:    orNull(r.DoorGroup),
+		ScheduleID:     orNull(r.Schedule),
+		Granted:        r.Granted,
+		Emergency:      r.Emergency,
+		ValidFrom:      r.From,
+		ValidTo:        r.To,
+		SourceTimezone: orNull(r.SourceTimezone),
+		ExternalID:     orNull(r.ExternalID),
+		Metadata:       jsontext.Value(cmp.Or(r.Metadata, "null")),
+		Credentials:    each(r.Credentials, func(c access.Credential) credential { return credential(c) }),
+		Status:         r.Status,
+		Supersedes:     orNull(r.Supersedes),
+		SupersededBy:   orNull(r.SupersededBy),
+		Overruled:      r.Override != nil,
+		RevokedAt:      r.RevokedAt,
+		CreatedAt:      r.CreatedAt,
 	}
+	if r.Limits != nil {
+		view.Limits = &rightLimitsView{WithheldDoorIDs: r.Limits.WithheldDoors, ScheduleID: orNull(r.Limits.Schedule)}
+	}
+	return view
 }
 
 func showFate(fate access.Fate) accessRightView {
 	view := showRight(fate.Right)
 	view.existed, view.Delivery = !fate.Created, showDelivery(fate.Delivery)
+	for _, warning := range fate.Warnings {
+		view.Warnings = append(view.Warnings, warningView(warning))
+	}
 	return view
+}
+
+// followRight reads a right again, since it may be superseded while its caller waits.
+func followRight(r *request, view *accessRightView) func() (access.Delivery, error) {
+	return func() (access.Delivery, error) {
+		right, err := persistence.Rights.Get(r.ctx, r.s.Env.DB, r.scope, view.ID)
+		if err != nil {
+			return access.Delivery{}, err
+		}
+		fates, err := rights.WithDelivery(r.ctx, r.s.Env, right)
+		warnings := view.Warnings
+		*view = showFate(fates[0])
+		view.Warnings = warnings
+		return fates[0].Delivery, err
+	}
 }
 
 type rightQuery struct {
@@ -126,7 +177,7 @@ func (in CredentialSet) addTo(terms access.Terms) (access.Terms, error) {
 
 type newAccessRight struct {
 	UserID         access.ID      `json:"userId,omitzero" doc:"Required, unless user is given." example:"0f000000-0000-4000-8000-000000000001"`
-	User           *UserDetails   `json:"user,omitzero" doc:"In place of userId: the user who has this externalSubjectId, who is created if there is none."`
+	User           *UserDetails   `json:"user,omitzero" doc:"In place of userId: the user who has this externalSubjectId, who is created if there is none. Details that differ are corrected."`
 	ZoneID         access.ID      `json:"zoneId"`
 	DoorGroupID    access.ID      `json:"doorGroupId,omitzero" doc:"Which doors the right reaches. Left out, every door of the zone. It may not be null."`
 	ScheduleID     access.ID      `json:"scheduleId,omitzero" doc:"When in the window the right holds. Left out, at any time. It may not be null."`
@@ -137,6 +188,7 @@ type newAccessRight struct {
 	SourceTimezone string         `json:"sourceTimezone,omitzero" maxLength:"64" doc:"The IANA zone that the window was expressed in, kept for display." example:"Europe/Brussels"`
 	ExternalID     string         `json:"externalId,omitzero" minLength:"1" maxLength:"255" doc:"Your own id for the booking, unique in the zone." example:"booking-88213"`
 	Metadata       jsontext.Value `json:"metadata,omitzero" doc:"Any JSON of yours, up to 16 KiB."`
+	AsOf           time.Time      `json:"asOf,omitzero" doc:"When this was true in your system. If the booking has changed since, the answer is 409 changed_later. Not for an item of a batch."`
 	CredentialSet
 }
 
@@ -146,7 +198,7 @@ func (in *newAccessRight) wish(verb access.Verb) (wish access.Wish, err error) {
 	if in.Metadata.Format(jsontext.ReorderRawObjects(true)) != nil || in.Metadata.Kind() == 'n' {
 		in.Metadata = nil
 	}
-	wish.Verb = verb
+	wish.Verb, wish.AsOf = verb, in.AsOf
 	if in.User != nil {
 		wish.Holder = &access.User{}
 		in.User.applyTo(wish.Holder)
@@ -160,11 +212,12 @@ func (in *newAccessRight) wish(verb access.Verb) (wish access.Wish, err error) {
 }
 
 func wishing(verb access.Verb) func(*request, *newAccessRight) control.Change[access.Fate] {
-	return func(_ *request, in *newAccessRight) control.Change[access.Fate] {
+	return func(r *request, in *newAccessRight) control.Change[access.Fate] {
 		wish, err := in.wish(verb)
 		if err != nil {
 			return control.Refuse[access.Fate](err)
 		}
+		wish.Caller = r.caller.ID
 		return rights.Fulfil(wish)
 	}
 }
@@ -193,11 +246,12 @@ func getBooking(r *request, q *BookingName) (accessRightView, error) {
 
 type cancellation struct {
 	BookingName
+	AsOf time.Time `json:"asOf,omitzero" doc:"When it was cancelled in your system. If you have changed the booking since, the answer is 409 changed_later."`
 	Waiting
 }
 
 func cancelBooking(_ *request, q *cancellation) control.Change[access.Fate] {
-	return rights.Cancel(access.Booking{Zone: q.ZoneID, ExternalID: q.ExternalID})
+	return rights.Cancel(access.Booking{Zone: q.ZoneID, ExternalID: q.ExternalID}, q.AsOf)
 }
 
 // qrScale is the pixels of one module, which a phone's screen can show whole.

@@ -33,8 +33,8 @@ type route struct {
 	upload bool
 	// many routes take a large list of items, each of which is checked by itself.
 	many bool
-	// waits routes answer with a right, and can wait for its delivery first.
-	waits bool
+	// await is set for a route that can wait for the delivery of its change.
+	await awaiter
 	// media is the type of an answer that is not JSON.
 	media string
 	// status is that of success, and others are the statuses particular to the route.
@@ -63,7 +63,7 @@ func (r *route) selectsBy(fields ...string) *route { r.selectors = fields; retur
 func (r *route) cutsSockets() *route               { r.cuts = true; return r }
 func (r *route) takesFile() *route                 { r.upload, r.budget = true, bulk; return r }
 func (r *route) takesMany() *route                 { r.many, r.budget = true, bulk; return r }
-func (r *route) canWait() *route                   { r.waits = true; return r }
+func (r *route) canWait(await awaiter) *route      { r.await = await; return r }
 func (r *route) outsideAPI() *route                { r.atRoot = true; return r }
 
 // revokes marks a route that takes access away. It has a budget of its own, and goes first.
@@ -104,7 +104,7 @@ func (r *route) compile(s *schemas) {
 	r.querySchema, r.bodySchema = s.inline(reflect.TypeFor[none]()), s.inline(r.in)
 	if r.takesQuery() {
 		r.querySchema, r.bodySchema = r.bodySchema, r.querySchema
-	} else if r.waits {
+	} else if r.await != nil {
 		r.querySchema = s.inline(reflect.TypeFor[Waiting]())
 	}
 }

@@ -228,7 +228,8 @@ func userRoutes() []*route {
 			about("A known externalSubjectId answers 200 with that user, unchanged."),
 		change("PATCH /users/{id} updateUser", "Change a user", 200, patchUser, showUser).needs(access.MayProvision).hides("description"),
 		remove("DELETE /users/{id} deleteUser", "Delete a user and revoke their rights", byID(users.Delete)).needs(access.MayProvision).revokes().
-			about("Their rights and passages keep their id, by which their personal data can still be exported and erased."),
+			about("Their rights and passages keep their id, by which their personal data can still be exported and erased. "+
+				"For a key, a user whom a person suspended is 409 suspended_by_operator."),
 		read("/users/{id}/personal-data exportPersonalData", "Export everything held about a user", exportUser).within(bulk),
 		remove("DELETE /users/{id}/personal-data erasePersonalData", "Erase a user", byID(users.Erase)).revokes().
 			about("It revokes their rights, removes their details and credentials from every table, and anonymises their passages."),
@@ -237,13 +238,15 @@ func userRoutes() []*route {
 
 func rightRoutes() []*route {
 	provisioning := func(r *route) *route { return r.needs(access.MayProvision).hides("description") }
+	delivered := awaiting(followRight)
 	const waited = " With wait, the answer is 200 with the right and its delivery."
 	return group("Rights",
-		provisioning(change("POST /provisioning/access-rights provisionAccessRight", "Create or replace a booking's right", 201, wishing(access.Provision), showFate)).answers(200).canWait().
+		provisioning(change("POST /provisioning/access-rights provisionAccessRight", "Create or replace a booking's right", 201, wishing(access.Provision), showFate)).answers(200).canWait(delivered).
 			about("It is idempotent on zoneId and externalId: the same content answers 200 with the same right, and any difference supersedes it. "+
-				"Without externalId it always creates. 409 is credential_in_use for a PIN that another user holds, or revoked_by_operator."),
+				"Without externalId it always creates. What a person changed is kept, and the answer then has warnings. "+
+				"409 is credential_in_use for a PIN that another user holds, revoked_by_operator, or changed_later for an old asOf."),
 		read("/provisioning/access-rights getBooking", "Show a booking's latest right", getBooking),
-		provisioning(change("DELETE /provisioning/access-rights cancelBooking", "Revoke a booking's right", 204, cancelBooking, showFate)).answers(200).canWait().revokes().
+		provisioning(change("DELETE /provisioning/access-rights cancelBooking", "Revoke a booking's right", 204, cancelBooking, showFate)).answers(200).canWait(delivered).revokes().
 			about("Repeating it changes nothing."+waited),
 		provisioning(change("POST /provisioning/batches createBatch", "Provision many rights", 202, createBatch, showBatchAccepted)).takesMany().
 			about("It takes up to 100,000 rights of one tenant, in 64 MiB. A bad item fails alone. The operation's id is the batch's."),
@@ -256,15 +259,17 @@ func rightRoutes() []*route {
 		read("/access-rights/{id} getAccessRight", "Show a right", getRight),
 		read("/access-rights/{id}/missing-devices listMissingDevices", "List the cabinets that have not confirmed a right", listMissingDevices).
 			about("For a right that is revoked or superseded, these are the cabinets where it may still open a door."),
+		read("/upgrade-findings listUpgradeFindings", "List the rights to check after an upgrade", listUpgradeFindings).
+			about("They are listed as they were when the server first started on the data of an older release."),
 		stream("/access-rights/{id}/qr-code getQRCode", "Draw a right's first QR code", "image/png", getQRCode),
-		provisioning(change("POST /access-rights createAccessRight", "Create a right", 201, wishing(access.Create), showFate)).canWait().
+		provisioning(change("POST /access-rights createAccessRight", "Create a right", 201, wishing(access.Create), showFate)).canWait(delivered).
 			about("An externalId that an active right of the zone has is 409 external_id_in_use."),
-		provisioning(change("POST /access-rights/{id}/credentials replaceCredentials", "Supersede a right with new credentials", 201, replaceCredentials, showFate)).canWait().revokes().
+		provisioning(change("POST /access-rights/{id}/credentials replaceCredentials", "Supersede a right with new credentials", 201, replaceCredentials, showFate)).canWait(delivered).revokes().
 			about("A right that is already superseded or revoked is 409."),
-		provisioning(change("DELETE /access-rights/{id} revokeAccessRight", "Revoke a right", 204, revokeRight, showFate)).answers(200).canWait().revokes().
+		provisioning(change("DELETE /access-rights/{id} revokeAccessRight", "Revoke a right", 204, revokeRight, showFate)).answers(200).canWait(delivered).revokes().
 			about("The id of any revision revokes the latest one. Repeating it changes nothing."+waited),
 		provisioning(change("POST /access-rights/{id}/actions/reinstate reinstateAccessRight", "Undo what a person did to a booking", 202, byID(rights.Reinstate), showReinstated)).
-			only(persons).about("A right that a person revoked comes back as a new revision, and provisioning may use its removed credentials again."),
+			only(persons).about("It hands the booking back to its system, whose next message is taken as it is. A right that a person revoked comes back as a new revision."),
 		remove("DELETE /devices/{id}/board markBoardRemoved", "Say that a cabinet has no board", byID(rights.MarkBoardRemoved)).needs(access.MayInstall).only(persons).
 			about("No right waits for the cabinet then, until a board enrols. One with an enrolment in force is 409 device_enrolled."),
 	)

@@ -39,16 +39,22 @@ func siteRuleRoutes() []*route {
 			about("They are the users whose last passage at a reader with a direction went in."),
 
 		read("/blocked-credentials listBlockedCredentials", "List blocked credentials", listBlocks),
-		read("/blocked-credentials/{id} getBlockedCredential", "Show a block", getOne(db.Blocks, showBlock)),
-		change("POST /blocked-credentials blockCredential", "Block a lost credential", 201, blockCredential, showBlocked).
-			needs(provisioning).revokes().hides("description").answers(200).
-			about("It beats present and future rights in every zone of the tenant. A credential that is blocked already answers 200 with its block."),
-		remove("DELETE /blocked-credentials/{id} unblockCredential", "Lift a block", byID(estate.UnblockCredential)).needs(provisioning),
+		read("/blocked-credentials/{id} getBlockedCredential", "Show a block, and its delivery", getBlock),
+		change("POST /blocked-credentials blockCredential", "Block a lost credential", 201, blockCredential, showBlockedWithHolders).
+			needs(provisioning).revokes().hides("description").answers(200).canWait(awaiting(followBlock)).
+			about("It beats present and future rights in every zone of the tenant, in every reading of the value. "+
+				"The answer says whose it is. A credential that is blocked already answers 200 with its block."),
+		change("DELETE /blocked-credentials/{id} unblockCredential", "Lift a block", 204, unblockCredential, showBlocked).
+			needs(provisioning).answers(200).canWait(awaiting(followBlock)).
+			about("With wait, the answer is 200 with the block and the delivery of its end."),
 
 		read("/users/{id}/suspension getSuspension", "Show whether a user is suspended", getSuspension),
-		change("PUT /users/{id}/suspension suspendUser", "Suspend a user", 200, byID(estate.SuspendUser), showSuspension).needs(provisioning).revokes().
-			about("Their present and future rights open nothing in any zone of the tenant."),
-		remove("DELETE /users/{id}/suspension resumeUser", "End a user's suspension", byID(estate.ResumeUser)).needs(provisioning),
+		change("PUT /users/{id}/suspension suspendUser", "Suspend a user", 200, suspendUser, showStanding).
+			needs(provisioning).revokes().hides("reason").canWait(awaiting(followStanding)).
+			about("Their present and future rights open nothing in any zone of the tenant. People and the tenant's keys each have a suspension of their own."),
+		change("DELETE /users/{id}/suspension resumeUser", "End a user's suspension", 204, resumeUser, showStanding).
+			needs(provisioning).answers(200).canWait(awaiting(followStanding)).
+			about("A key lifts only the keys' suspension. If the user is still suspended, or with wait, the answer is 200 with their suspensions."),
 
 		change("POST /access-checks checkAccess", "Ask whether a door would open", 200, checkAccess, showVerdict).needs(access.MayRead).within(guessing).
 			about("It decides as a cabinet that is in sync would. Nothing happens at the door, and the activity log has no row for it."),

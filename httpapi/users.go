@@ -79,14 +79,17 @@ type personalDataView struct {
 	AccessRights       []accessRightView       `json:"accessRights" doc:"Every revision, with its credentials."`
 	ActivityLogs       []activityView          `json:"activityLogs" doc:"Their passages, and the refusals of their credentials as unknown. Newest first."`
 	SuspendedSince     *time.Time              `json:"suspendedSince"`
+	Suspensions        []suspensionSourceView  `json:"suspensions"`
 	BlockedCredentials []blockedCredentialView `json:"blockedCredentials"`
 }
 
 func exportUser(r *request, _ *none) (personalDataView, error) {
 	d, err := users.Export(r.ctx, r.s.Env, r.scope, r.id("id"))
-	view := personalDataView{showUser(d.User), each(d.Rights, showRight), each(d.Activity, showActivity), nil, each(d.Blocks, showBlock)}
-	if d.Suspension != nil {
-		view.SuspendedSince = &d.Suspension.CreatedAt
+	view := personalDataView{showUser(d.User), each(d.Rights, showRight), each(d.Activity, showActivity), nil, each(d.Suspensions, showSuspensionSource), each(d.Blocks, showBlock)}
+	for _, suspension := range d.Suspensions {
+		if view.SuspendedSince == nil || suspension.CreatedAt.Before(*view.SuspendedSince) {
+			view.SuspendedSince = &suspension.CreatedAt
+		}
 	}
 	return view, err
 }

@@ -17,12 +17,12 @@ var Batches = newTable[access.Batch](tableSpec{
 	columns: "id, tenant_id, zone_id, requested_by, by_person, dry_run, as_of, needs_force, total, counts::json, finished_at, created_at",
 })
 
-// AddChunk queues some items of a batch, which begin at an index.
+// AddChunk queues some items of a batch, which begin at a position.
 func (tx *Tx) AddChunk(batch access.ID, first int, items []byte) {
 	tx.write("INSERT INTO batch_chunks VALUES ($1, $2, $3)", batch, first, items)
 }
 
-// TakeChunk removes and returns the items of a batch that begin at an index, or nil.
+// TakeChunk removes and returns the items of a batch that begin at a position, or nil.
 func (tx *Tx) TakeChunk(ctx context.Context, batch access.ID, first int) ([]byte, error) {
 	tx.writes++
 	return single[[]byte](ctx, tx, `
@@ -73,7 +73,7 @@ func (tx *Tx) AddResults(batch access.Batch, results []access.ItemResult) {
 		}
 	}
 	if n := len(results); n > 0 {
-		tx.write("INSERT INTO batch_results VALUES ($1, $2, $3, $4)", batch.ID, results[n-1].Index, outcomes, encodeJSON(results))
+		tx.write("INSERT INTO batch_results VALUES ($1, $2, $3, $4)", batch.ID, results[n-1].Position, outcomes, encodeJSON(results))
 	}
 	Batches.Update(tx, batch)
 	status := access.OperationRunning
@@ -83,24 +83,32 @@ func (tx *Tx) AddResults(batch access.Batch, results []access.ItemResult) {
 	tx.write("UPDATE operations SET status = $2, finished_at = $3 WHERE id = $1", batch.ID, status, batch.FinishedAt)
 }
 
-// Results returns a page of a batch's results from an index on, of one outcome or of any.
+// storedResults is the results of one chunk, and the position of the last.
+type storedResults struct {
+	Last    int
+	Results []byte
+}
+
+// Results returns a page of a batch's results from a position on, of one outcome or of any.
 func (db *DB) Results(ctx context.Context, batch access.Batch, from int, outcome access.ItemOutcome, limit int) (page []access.ItemResult, err error) {
 	for len(page) < limit {
-		texts, err := collect(ctx, db, pgx.RowTo[[]byte],
-			"SELECT results FROM batch_results WHERE batch_id = $1 AND last >= $2 AND ($3 = '' OR $3 = ANY(outcomes)) ORDER BY last LIMIT 1", batch.ID, from, outcome)
-		if len(texts) == 0 {
+		chunks, err := collect(ctx, db, pgx.RowToStructByPos[storedResults],
+			"SELECT last, results FROM batch_results WHERE batch_id = $1 AND last >= $2 AND ($3 = '' OR $3 = ANY(outcomes)) ORDER BY last LIMIT 1", batch.ID, from, outcome)
+		if len(chunks) == 0 {
 			return page, err
 		}
 		var results []access.ItemResult
-		if err := json.Unmarshal(texts[0], &results); err != nil {
+		if err := json.Unmarshal(chunks[0].Results, &results); err != nil {
 			return nil, err
 		}
-		for _, result := range results {
-			if result.Index >= from && (outcome == "" || result.Outcome == outcome) {
+		next := chunks[0].Last + 1
+		for i, result := range results {
+			result.Position = next - len(results) + i
+			if result.Position >= from && (outcome == "" || result.Outcome == outcome) {
 				page = append(page, result)
 			}
 		}
-		from = results[len(results)-1].Index + 1
+		from = next
 	}
 	return page[:limit], nil
 }

@@ -2,6 +2,8 @@ package persistence
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -53,4 +55,45 @@ func NotRemoved() Filter { return func(s *selection) { s.check("NOT s.removed") 
 func (tx *Tx) MarkRemoved(cabinet access.ID) {
 	tx.ResetCabinetState(cabinet)
 	tx.write("UPDATE cabinet_states SET removed = true WHERE cabinet_id = $1", cabinet)
+}
+
+// Revisions holds, for some zones, the revision that their cabinets have to confirm.
+type Revisions map[access.ID]int64
+
+// RevisionsOf returns when each of a tenant's zones in scope last heard of one of
+// some records, which are all of one kind. Given no record, it returns the zones' heads.
+func RevisionsOf(ctx context.Context, src Source, scope access.Scope, tenant access.ID, records []access.Record) (Revisions, error) {
+	var kind uint32
+	var keys [][]byte
+	for _, record := range records {
+		kind, keys = record.Kind, append(keys, record.Key)
+	}
+	s := Zones.selection(scope, []Filter{InTenant(tenant)})
+	revision := "SELECT number FROM zone_heads WHERE zone_id = zones.id"
+	if len(keys) > 0 {
+		revision = s.bind("SELECT coalesce(max(revision), 0) FROM (SELECT revision FROM zone_records WHERE zone_id = zones.id AND kind = ? AND key = ANY(?) OFFSET 0) r", kind, keys)
+	}
+	sql := s.sql("id, ("+revision+")", "zones", "", 0)
+	found := Revisions{}
+	return found, src.query(ctx, sql, s.args, func(rows pgx.Rows) error {
+		var zone access.ID
+		var number int64
+		_, err := pgx.ForEachRow(rows, []any{&zone, &number}, func() error {
+			found[zone] = number
+			return nil
+		})
+		return err
+	})
+}
+
+// Delivery counts the cabinets of all the zones together.
+func (r Revisions) Delivery(ctx context.Context, src Source) (sum access.Delivery, err error) {
+	followers, err := Followers(ctx, src, slices.Collect(maps.Keys(r)))
+	for zone, revision := range r {
+		delivery := followers[zone].Delivery(revision)
+		sum.Confirmed += delivery.Confirmed
+		sum.Total += delivery.Total
+		sum.Offline += delivery.Offline
+	}
+	return sum, err
 }

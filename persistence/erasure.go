@@ -24,10 +24,10 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 	tx.write(anonymise, user.Tenant, subjects)
 	tx.write("INSERT INTO erased SELECT unnest($1::uuid[]), clock_timestamp() ON CONFLICT (id) DO UPDATE SET erased_at = excluded.erased_at", subjects)
 	tx.write(`UPDATE rights SET user_id = NULL, credentials = '[]', respelled = '[]', generated = 0, metadata = '',
-			hold = CASE WHEN external_id <> '' AND NOT EXISTS (
+			override = CASE WHEN external_id <> '' AND NOT EXISTS (
 				SELECT FROM rights later WHERE later.external_id = rights.external_id AND later.external_id <> ''
 					AND later.zone_id = rights.zone_id AND later.generation > rights.generation) THEN $2::json END
-		WHERE user_id = $1`, user.ID, encodeJSON(access.Hold{Erased: true}))
+		WHERE user_id = $1`, user.ID, encodeJSON(access.Override{Erased: true}))
 	tx.write("UPDATE receipts SET user_id = NULL, status = 0, location = '', body = NULL WHERE user_id = $1", user.ID)
 	tx.write("DELETE FROM users WHERE id = $1", user.ID)
 	// Intake looks for what is erased under this lock, so no event slips between.
@@ -40,6 +40,6 @@ func (tx *Tx) Erase(user access.User, keys []access.ID) {
 // eraseRules leaves blocks in force: a lost badge stays lost. The caller holds
 // the lock under which intake writes occupants.
 func (tx *Tx) eraseRules(user access.User, keys []access.ID) {
-	tx.write("UPDATE blocks SET description = '' WHERE credential_key = ANY($2) AND tenant_id = $1", user.Tenant, keys)
+	tx.write("UPDATE blocks SET description = '' WHERE id IN (SELECT block_id FROM block_keys WHERE key = ANY($2)) AND tenant_id = $1", user.Tenant, keys)
 	tx.write("DELETE FROM occupants WHERE id = $1", user.ID)
 }

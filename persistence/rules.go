@@ -21,26 +21,10 @@ var (
 		name: "lockdowns", noun: "lockdown", owner: ownership{tenant: "tenant_id", zone: "id"},
 		columns: "id, tenant_id, active, epoch, number, changed_at",
 	})
-	Blocks = newTable[access.Block](tableSpec{
-		name: "blocks", noun: "blocked credential", owner: ofTenant,
-		columns: "id, tenant_id, credential_key, shape, credential_type, description, created_at",
-	})
-	Suspensions = newTable[access.Suspension](tableSpec{
-		name: "suspensions", noun: "suspension", owner: ofTenant,
-		columns: "id, tenant_id, created_at",
-	})
 )
 
 // UnlockedBy selects the doors that a schedule unlocks.
 func UnlockedBy(schedule access.ID) Filter { return exactly("unlock_schedule_id", schedule) }
-
-// OfCredential selects the blocks under a lookup key.
-func OfCredential(key access.ID) Filter { return exactly("credential_key", key) }
-
-// OfCredentials selects the blocks under some lookup keys.
-func OfCredentials(keys []access.ID) Filter {
-	return func(s *selection) { s.among("credential_key", keys) }
-}
 
 // StillHeld selects the rights that cabinets hold, which include those that ended lately.
 func StillHeld() Filter { return func(s *selection) { s.check("live") } }

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"fmt"
 
 	"wardn/access"
 	"wardn/persistence"
@@ -11,20 +12,26 @@ import (
 // Fulfil plans some wishes and queues the result, for the rights and for their
 // zones' state. It is the only writer of rights.
 func (tx *Tx) Fulfil(ctx context.Context, wishes []access.Wish) ([]access.Fate, error) {
-	plan, newcomers, err := tx.Weigh(ctx, wishes)
+	plan, people, err := tx.weigh(ctx, wishes)
 	if err != nil {
 		return nil, err
 	}
-	persistence.Users.InsertAll(tx.Tx, newcomers)
+	people.store(tx)
 	tx.Store(plan)
-	return plan.Fates, nil
+	return plan.Fates, tx.StoreBlockKeys(ctx, plan.BlockKeys)
 }
 
-// Weigh plans some wishes and writes nothing. It also returns the users that the plan would create.
-func (tx *Tx) Weigh(ctx context.Context, wishes []access.Wish) (plan access.Outcome, newcomers []*access.User, err error) {
-	unknown, err := tx.nameHolders(ctx, wishes)
+// Weigh plans some wishes and writes nothing.
+func (tx *Tx) Weigh(ctx context.Context, wishes []access.Wish) ([]access.Fate, error) {
+	plan, _, err := tx.weigh(ctx, wishes)
+	return plan.Fates, err
+}
+
+// weigh takes the items of a batch as one set, and any other wishes one by one.
+func (tx *Tx) weigh(ctx context.Context, wishes []access.Wish) (access.Outcome, *holders, error) {
+	people, err := tx.nameHolders(ctx, wishes)
 	if err != nil {
-		return plan, nil, err
+		return access.Outcome{}, nil, fmt.Errorf("find the holders: %w", err)
 	}
 	for i := range wishes {
 		wishes[i].HashKey = tx.Env.HashKey(wishes[i].Tenant)
@@ -35,58 +42,21 @@ func (tx *Tx) Weigh(ctx context.Context, wishes []access.Wish) (plan access.Outc
 	}
 	existing, err := tx.Existing(ctx, wishes, wire.KindRight)
 	if err != nil {
-		return plan, nil, err
+		return access.Outcome{}, nil, fmt.Errorf("read the bookings: %w", err)
 	}
-	for _, user := range unknown {
+	for _, user := range people.unknown {
 		existing.Users[access.Reference{Owner: user.Tenant, ID: user.ID}] = true
 	}
-	plan = access.Plan(existing, wishes, tx.Now)
-	// A wish that fails, or the resend of an erased booking, creates no one.
-	for i, fate := range plan.Fates {
-		if user := unknown[fate.Right.User]; user != nil && (fate.Created || wishes[i].Verb == access.Register) {
-			plan.Fates[i].Created, newcomers = true, append(newcomers, user)
-			delete(unknown, user.ID)
-		}
+	plan := access.Plan
+	if len(wishes) > 0 && wishes[0].InBatch {
+		plan = access.PlanSet
 	}
-	return plan, newcomers, nil
+	outcome := plan(existing, wishes, tx.Now)
+	people.settle(wishes, outcome.Fates)
+	return outcome, people, nil
 }
 
-// nameHolders gives each wish that has a holder its user's id, and returns the
-// holders who are not users yet.
-func (tx *Tx) nameHolders(ctx context.Context, wishes []access.Wish) (map[access.ID]*access.User, error) {
-	var subjects []persistence.Subject
-	var keys []access.ID
-	keyOf := func(w access.Wish) access.ID { return tx.Env.HashKey(w.Tenant).SubjectKey(w.Holder.ExternalSubjectID) }
-	for _, wish := range wishes {
-		if wish.Holder != nil {
-			subjects = append(subjects, persistence.Subject{Tenant: wish.Tenant, ID: wish.Holder.ExternalSubjectID})
-			if !wish.AsOf.IsZero() {
-				keys = append(keys, keyOf(wish))
-			}
-		}
-	}
-	erased, err := tx.ErasedAt(ctx, keys)
-	if err != nil {
-		return nil, err
-	}
-	known, err := tx.UsersBySubject(ctx, subjects)
-	unknown := map[access.ID]*access.User{}
-	for i, wish := range wishes {
-		if wish.Holder == nil {
-			continue
-		}
-		subject := persistence.Subject{Tenant: wish.Tenant, ID: wish.Holder.ExternalSubjectID}
-		if known[subject] == access.None {
-			user := *wish.Holder
-			user.ID, user.Tenant, user.CreatedAt = access.NewID(), wish.Tenant, tx.Now
-			known[subject], unknown[user.ID] = user.ID, &user
-		}
-		wishes[i].Terms.User, wishes[i].HolderErased = known[subject], !wish.AsOf.IsZero() && erased[keyOf(wish)].After(wish.AsOf)
-	}
-	return unknown, err
-}
-
-// Store queues what a plan found must be written.
+// Store queues what a plan found must be written to rights.
 func (tx *Tx) Store(plan access.Outcome) {
 	var records []access.Record
 	for _, right := range plan.Withdrawn {
@@ -94,14 +64,31 @@ func (tx *Tx) Store(plan access.Outcome) {
 	}
 	for _, right := range plan.Added {
 		if right.Live {
-			records = appendRightRecords(records, tx.Env.HashKey(right.Tenant), right)
+			records = append(records, RightRecords(tx.Env.HashKey(right.Tenant), right)...)
 		}
 	}
 	for _, booking := range plan.Cancelled {
-		tx.NoteCancelled(booking, tx.Now)
+		tx.NoteCancelled(booking, plan.CancelledAt[booking])
 	}
 	tx.SaveRights(plan.Added, plan.Altered)
 	tx.PutRecords(records)
+}
+
+// StoreBlockKeys queues more keys for blocks, and sends them to every zone of their tenants.
+func (tx *Tx) StoreBlockKeys(ctx context.Context, keys []access.BlockKey) error {
+	records := map[access.ID][]access.Record{}
+	rows := make([]*access.BlockKey, len(keys))
+	for i, key := range keys {
+		rows[i] = &keys[i]
+		records[key.Tenant] = append(records[key.Tenant], BlockRecord(key))
+	}
+	persistence.BlockKeys.InsertAll(tx.Tx, rows)
+	for tenant, some := range records {
+		if err := tx.PutInEveryZone(ctx, tenant, some...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // RightSubject returns a right as the subject of a change.

@@ -27,7 +27,7 @@ func (b *Board) attach(r access.WiringReader, inputs door.Inputs) attached {
 	id := r.ReaderID
 	return attached{
 		WiringReader: r,
-		present:      func(c access.Credential) (access.Decision, error) { return inputs.Present(id, c) },
+		present:      func(c access.Credential) (access.Decision, error) { return inputs.Present(id, r.Retype(c)) },
 		tamper:       func(open bool) { _ = inputs.SetTampered(id, open) },
 		health: driver.Health{
 			Responding: func(up bool) {

@@ -4,7 +4,8 @@
 //
 //   - A batch that was accepted is finished, also after a crash, and each item is
 //     fulfilled once, by the same plan as a single request.
-//   - An item that is bad fails alone.
+//   - An item that is bad fails alone, as does one that repeats an earlier item's booking.
+//   - A PIN is free if the batch as a whole frees it, and no two users hold one at any moment.
 //   - Items go through in chunks, so another change to the tenant waits for one
 //     chunk at most.
 //   - A booking that was made, changed or cancelled after a batch's AsOf is left alone.
@@ -15,6 +16,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -26,21 +28,20 @@ import (
 	"wardn/persistence"
 )
 
-const (
-	chunkItems = 500
-	// stagingTime is how long after its items were stored a batch is certainly made or not.
-	stagingTime = 15 * time.Minute
-)
+// stagingTime is how long after its items were stored a batch is certainly made or not.
+const stagingTime = 15 * time.Minute
 
 // Item is one right, or with no terms one user.
 type Item struct {
 	// Label is repeated in the item's result.
 	Label string
-	// User, if set, is matched by its external subject id, and stands for Terms.User.
+	// User, if set, is matched by its id or its external subject id, and stands for Terms.User.
 	User  *access.User
 	Terms *access.Terms
 	// GuessedID is as in [access.Wish].
 	GuessedID bool
+	// Warning is repeated in the item's result.
+	Warning string
 	// Err makes the item fail. Its terms, if it has any, still say which booking it is.
 	Err error
 }
@@ -48,12 +49,13 @@ type Item struct {
 // Order is what a batch is to do.
 type Order struct {
 	// Zone gives the batch its tenant. Without one, the first item's zone does.
-	Zone   access.ID
-	Action string
-	DryRun bool
-	// AsOf is when the items were true: at the latest, and by default, now.
-	AsOf  time.Time
-	Items []Item
+	Zone     access.ID
+	Action   string
+	DryRun   bool
+	FromFile bool
+	// AsOf is when the items were true: at the latest, and by default, when they arrived.
+	AsOf, ArrivedAt time.Time
+	Items           []Item
 	// Reconcile, if set, also revokes the zone's bookings that the items leave out.
 	Reconcile *Reconcile
 }
@@ -65,30 +67,20 @@ type Reconcile struct {
 	Force bool
 }
 
-// entry is an item as it waits in the database.
-type entry struct {
-	Label        string       `json:",omitzero"`
-	Verb         access.Verb  `json:",omitzero"`
-	Holder       *access.User `json:",omitzero"`
-	Terms        access.Terms `json:",omitzero"`
-	GuessedID    bool         `json:",omitzero"`
-	Code, Detail string       `json:",omitzero"`
-	Skipped      bool         `json:",omitzero"`
-}
-
 // Start accepts a batch.
 func Start(order Order) control.Change[access.Batch] {
-	batch := access.Batch{ID: access.NewID(), DryRun: order.DryRun, AsOf: time.Now().UTC().Truncate(time.Microsecond), Counts: map[access.ItemOutcome]int{}}
+	batch := access.Batch{ID: access.NewID(), DryRun: order.DryRun, AsOf: order.ArrivedAt.UTC().Truncate(time.Microsecond), Counts: map[access.ItemOutcome]int{}}
 	if !order.AsOf.IsZero() && order.AsOf.Before(batch.AsOf) {
 		batch.AsOf = order.AsOf
 	}
 	return control.Change[access.Batch]{
 		Prepare: func(ctx context.Context, env *control.Env, scope access.Scope) (access.ID, error) {
 			entries, err := order.prepare(ctx, env, scope, &batch)
-			if err == nil {
-				batch.Total, err = len(entries), stage(ctx, env, batch.ID, entries)
+			if err != nil {
+				return access.None, err
 			}
-			return batch.Tenant, err
+			batch.Total = len(entries)
+			return batch.Tenant, stage(ctx, env, batch, entries)
 		},
 		Apply: func(ctx context.Context, tx *control.Tx) (access.Batch, error) {
 			if _, err := persistence.Zones.Get(ctx, tx.Tx, tx.Scope, batch.Zone); err != nil {
@@ -112,31 +104,41 @@ func (o Order) prepare(ctx context.Context, env *control.Env, scope access.Scope
 	if len(o.Items) > access.MaxBatchItems {
 		return nil, access.Invalid("items", "has more than the limit of %d", access.MaxBatchItems)
 	}
+	if err := access.CheckAsOf(o.AsOf, time.Now()); err != nil {
+		return nil, err
+	}
 	zone, err := o.home(ctx, env, scope)
 	if err != nil {
 		return nil, err
 	}
 	batch.Tenant, batch.Zone = zone.Tenant, zone.ID
 
-	bounds, entries := scope.Bounds(), make([]entry, len(o.Items))
+	bounds := scope.Bounds()
+	entries := make([]entry, len(o.Items))
+	firsts := make(map[access.Booking]int, len(o.Items))
 	for i, item := range o.Items {
-		wish := access.Wish{Verb: access.Register, Holder: item.User}
-		if item.Terms != nil {
-			wish.Verb, wish.Terms = access.Provision, *item.Terms
+		e := newEntry(item)
+		e.FromFile, e.CorrectsHolder = o.FromFile, e.Holder != nil && bounds.Spans(zone.Tenant)
+		first, repeats := firsts[e.booking()]
+		if !repeats && e.Terms.ExternalID != "" {
+			firsts[e.booking()] = i
 		}
 		err := item.Err
 		if err == nil {
-			err = wish.Check()
+			err = e.wish(*batch).Check()
 		}
-		// The plan checks that the zone is the tenant's.
-		if err == nil && !bounds.Reaches(access.Place{Tenant: zone.Tenant, Zone: wish.Terms.Zone}) {
-			err = access.NotFound("zone", wish.Terms.Zone)
+		switch {
+		case err != nil:
+		case !bounds.Reaches(access.Place{Tenant: zone.Tenant, Zone: e.Terms.Zone}): // The plan checks that the zone is the tenant's.
+			err = access.NotFound("zone", e.Terms.Zone)
+		case repeats:
+			err = access.Conflict("repeated_external_id", "%s has the same externalId, and a booking has one right; give each an externalId of its own",
+				cmp.Or(o.Items[first].Label, fmt.Sprintf("item %d", first)))
 		}
-		entries[i] = entry{Label: item.Label, Verb: wish.Verb, Holder: wish.Holder, Terms: wish.Terms, GuessedID: item.GuessedID}
 		if err != nil {
-			entries[i] = entry{Label: item.Label, Terms: access.Terms{ExternalID: wish.Terms.ExternalID}}
-			entries[i].Code, entries[i].Detail = describe(err)
+			e = e.failed(err)
 		}
+		entries[i] = e
 	}
 	if o.Reconcile == nil {
 		return entries, nil
@@ -176,19 +178,25 @@ func describe(err error) (code, detail string) {
 }
 
 // stage stores the entries outside the tenant's lock, which that would hold for long.
-func stage(ctx context.Context, env *control.Env, batch access.ID, entries []entry) error {
-	_, err := env.DB.Transact(ctx, nil, func(tx *persistence.Tx) error {
-		for first := 0; first < len(entries); first += chunkItems {
-			text, err := json.Marshal(entries[first:min(first+chunkItems, len(entries))])
+func stage(ctx context.Context, env *control.Env, batch access.Batch, entries []entry) error {
+	chunks, err := divide(ctx, env, batch.Tenant, entries)
+	if err != nil {
+		return err
+	}
+	_, err = env.DB.Transact(ctx, nil, func(tx *persistence.Tx) error {
+		first := 0
+		for _, chunk := range chunks {
+			text, err := json.Marshal(chunk)
 			if err != nil {
 				return err
 			}
-			tx.AddChunk(batch, first, text)
+			tx.AddChunk(batch.ID, first, text)
+			first += len(chunk)
 			if err := tx.Flush(ctx); err != nil {
 				return err
 			}
 		}
-		return (&control.Tx{Tx: tx, Env: env}).Enqueue(ctx, discard{batch}, time.Now().Add(stagingTime))
+		return (&control.Tx{Tx: tx, Env: env}).Enqueue(ctx, discard{batch.ID}, time.Now().Add(stagingTime))
 	})
 	return err
 }

@@ -21,15 +21,14 @@ func Forget(ctx context.Context, tx *control.Tx, user access.User) error {
 		names = append(names, subject)
 	}
 	var rewritten []persistence.Chunk
-	err := persistence.WaitingChunks(ctx, tx.Tx, user.Tenant, names, func(chunk persistence.Chunk) (err error) {
-		var entries []entry
-		if err := json.Unmarshal(chunk.Items, &entries); err != nil {
+	err := persistence.WaitingChunks(ctx, tx.Tx, user.Tenant, names, func(chunk persistence.Chunk) error {
+		entries, err := decodeEntries(chunk.Items)
+		if err != nil {
 			return err
 		}
 		for i, e := range entries {
-			if e.Terms.User == user.ID || e.Holder != nil && e.Holder.ExternalSubjectID == user.ExternalSubjectID {
-				entries[i] = entry{Label: e.Label, Terms: access.Terms{ExternalID: e.Terms.ExternalID}, Skipped: true}
-				entries[i].Code, entries[i].Detail = describe(access.ErrChangedLater)
+			if e.isFor(user.ID, user.ExternalSubjectID) {
+				entries[i] = e.failed(access.ErrChangedLater)
 			}
 		}
 		chunk.Items, err = json.Marshal(entries)

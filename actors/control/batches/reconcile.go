@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"wardn/access"
 	"wardn/actors/control"
 	"wardn/persistence"
@@ -28,31 +26,44 @@ func (o Order) missing(ctx context.Context, env *control.Env, scope access.Scope
 	if err != nil {
 		return nil, err
 	}
-	active, err := persistence.BookedWithPrefix(ctx, env.DB, scope, o.Zone, o.Reconcile.Prefix, time.Now())
+	now := time.Now()
+	booked, err := persistence.BookedWithPrefix(ctx, env.DB, scope, o.Zone, o.Reconcile.Prefix, now)
 	if err != nil {
 		return nil, err
 	}
 	var cancellations []entry
-	known, revoked := 0, 0
-	for _, booked := range active {
-		delete(coming, booked.ExternalID)
-		if !named[booked.ExternalID] {
-			cancellations = append(cancellations, entry{Verb: access.Cancel, Terms: access.Terms{Zone: o.Zone, ExternalID: booked.ExternalID}})
+	var active, current access.Share
+	for _, b := range booked {
+		delete(coming, b.ExternalID)
+		// It lasts only because a person extended it, and its system has no reason to list it.
+		if !b.SentTo.After(now) {
+			continue
+		}
+		revoked := 0
+		if !named[b.ExternalID] {
+			revoked = 1
+			cancellations = append(cancellations, entry{Verb: verbCancel, Terms: storedTerms{Zone: o.Zone, ExternalID: b.ExternalID}})
 		}
 		// One that is newer than the set will be skipped, and says nothing of it.
-		if !booked.ChangedAt.After(batch.AsOf) {
-			if known++; !named[booked.ExternalID] {
-				revoked++
-			}
+		if b.ChangedAt.After(batch.AsOf) {
+			continue
+		}
+		active.Of++
+		active.Revoked += revoked
+		if !b.From.After(now) {
+			current.Of++
+			current.Revoked += revoked
 		}
 	}
 	if len(coming) > 0 && !o.DryRun {
 		return nil, access.Conflict("batch_running",
 			"an earlier batch has yet to create %d of the bookings that the set leaves out; send the set again when it has ended", len(coming))
 	}
-	if batch.NeedsForce = access.UnusualShare(revoked, known); batch.NeedsForce && !o.Reconcile.Force && !o.DryRun {
+	batch.NeedsForce = access.NeedsForce(active, current)
+	if batch.NeedsForce && !o.Reconcile.Force && !o.DryRun {
 		return nil, access.Conflict("too_many_revocations",
-			"the set leaves out %d of the %d active bookings; see them with dryRun, and send force if that is meant", revoked, known)
+			"the set leaves out %d of the %d active bookings, and %d of the %d that have begun; see them with dryRun, and send force if that is meant",
+			active.Revoked, active.Of, current.Revoked, current.Of)
 	}
 	return cancellations, nil
 }
@@ -64,11 +75,10 @@ func (o Order) coming(ctx context.Context, env *control.Env, batch *access.Batch
 		if chunk.DryRun || chunk.AsOf.After(batch.AsOf) {
 			return nil
 		}
-		var entries []entry
-		err := json.Unmarshal(chunk.Items, &entries)
+		entries, err := decodeEntries(chunk.Items)
 		for _, e := range entries {
 			name := e.Terms.ExternalID
-			if e.Verb == access.Provision && e.Terms.Zone == o.Zone && e.Terms.To.After(now) && name != "" && strings.HasPrefix(name, o.Reconcile.Prefix) && !named[name] {
+			if e.Verb == verbProvision && e.Terms.Zone == o.Zone && e.Terms.To.After(now) && name != "" && strings.HasPrefix(name, o.Reconcile.Prefix) && !named[name] {
 				found[name] = true
 			}
 		}

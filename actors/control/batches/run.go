@@ -2,10 +2,8 @@ package batches
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/riverqueue/river"
 
 	"wardn/access"
@@ -59,7 +57,7 @@ func nextChunk(id access.ID) control.Change[access.Batch] {
 		first := batch.Done()
 		text, err := tx.TakeChunk(ctx, id, first)
 		if err == nil && first < batch.Total {
-			err = json.Unmarshal(text, &entries)
+			entries, err = decodeEntries(text)
 		}
 		if err != nil {
 			return batch, err
@@ -71,14 +69,18 @@ func nextChunk(id access.ID) control.Change[access.Batch] {
 
 		results := make([]access.ItemResult, len(entries))
 		for i, e := range entries {
-			results[i] = access.ItemResult{Index: first + i, Label: e.Label, ExternalID: e.Terms.ExternalID, Outcome: access.ItemFailed, Code: e.Code, Detail: e.Detail}
+			result := failure(e.Code, e.Detail)
 			if e.Code == "" {
-				judge(&results[i], e.Verb, fates[0], batch.DryRun)
+				result = judge(e.Verb, fates[0], batch.DryRun)
 				fates = fates[1:]
-			} else if e.Skipped {
-				results[i].Outcome = access.ItemSkipped
 			}
-			batch.Counts[results[i].Outcome]++
+			result.Position, result.Index = first+i, first+i
+			if e.Index != nil {
+				result.Index = *e.Index
+			}
+			result.Label, result.ExternalID, result.Warning = e.Label, e.Terms.ExternalID, e.Warning
+			results[i] = result
+			batch.Counts[result.Outcome]++
 		}
 		if batch.Done() == batch.Total {
 			batch.FinishedAt = &tx.Now
@@ -93,34 +95,16 @@ func fulfil(ctx context.Context, tx *control.Tx, batch access.Batch, entries []e
 	var wishes []access.Wish
 	for _, e := range entries {
 		if e.Code == "" {
-			wishes = append(wishes, access.Wish{
-				Verb: e.Verb, Tenant: batch.Tenant, ByPerson: batch.ByPerson, Terms: e.Terms, Holder: e.Holder, AsOf: batch.AsOf, GuessedID: e.GuessedID,
-			})
+			wishes = append(wishes, e.wish(batch))
 		}
 	}
-	if !batch.DryRun {
-		return tx.Fulfil(ctx, wishes)
+	plan := tx.Fulfil
+	if batch.DryRun {
+		plan = tx.Weigh
 	}
-	plan, _, err := tx.Weigh(ctx, wishes)
-	return plan.Fates, err
-}
-
-func judge(result *access.ItemResult, verb access.Verb, fate access.Fate, dryRun bool) {
-	switch {
-	case fate.Err != nil:
-		if result.Code, result.Detail = describe(fate.Err); errors.Is(fate.Err, access.ErrChangedLater) {
-			result.Outcome = access.ItemSkipped
-		}
-	case verb == access.Cancel:
-		result.Outcome = access.ItemRevoked
-	case !fate.Created:
-		result.Outcome = access.ItemUnchanged
-	case fate.Right.Supersedes != access.None:
-		result.Outcome = access.ItemReplaced
-	default:
-		result.Outcome = access.ItemCreated
+	fates, err := plan(ctx, wishes)
+	if err != nil {
+		return nil, err
 	}
-	if !dryRun || !fate.Created {
-		result.Right = fate.Right.ID
-	}
+	return fates, warnOfDenials(ctx, tx, batch.Tenant, fates)
 }

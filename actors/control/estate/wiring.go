@@ -3,6 +3,7 @@ package estate
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"wardn/actors/control"
 	"wardn/persistence"
 	"wardn/transport/wire"
+	"wardn/transport/wire/zonestate"
 )
 
 // StoredWiring returns a cabinet's wiring, with its secrets. It is kept only in
@@ -85,6 +87,38 @@ func rewire(ctx context.Context, tx *control.Tx, zone, cabinet access.ID, edit f
 	if len(wiring.Readers)+len(wiring.Doors)+len(wiring.FireAlarms) > 0 {
 		text, err = json.Marshal(wiring)
 	}
+	if err != nil {
+		return wiring, fmt.Errorf("encode the wiring: %w", err)
+	}
 	tx.PutRecords([]access.Record{control.NewRecord(zone, wire.KindWiring, cabinet[:], text)})
-	return wiring, err
+	if wiring.BadgeFormats() == stored.BadgeFormats() {
+		return wiring, nil
+	}
+	return wiring, PublishBadgeFormats(ctx, tx, zone)
+}
+
+// PublishBadgeFormats tells a zone's cabinets which formats its readers have
+// between them. These decide how a badge that has several readings is read.
+func PublishBadgeFormats(ctx context.Context, tx *control.Tx, zone access.ID) error {
+	view := persistence.ViewZone(ctx, tx.Tx, zone)
+	var formats access.BadgeFormats
+	var unreadable error
+	view.Scan(wire.KindWiring, []byte{}, func(_, text []byte) {
+		var wiring access.Wiring
+		unreadable = cmp.Or(unreadable, json.Unmarshal(text, &wiring))
+		formats |= wiring.BadgeFormats()
+	})
+	published := zonestate.BadgeFormats(view)
+	if err := cmp.Or(view.Err, unreadable); err != nil {
+		return fmt.Errorf("read the zone's wiring: %w", err)
+	}
+	if formats == published {
+		return nil
+	}
+	var value []byte
+	if formats != 0 {
+		value = []byte{byte(formats)}
+	}
+	tx.PutRecords([]access.Record{control.NewRecord(zone, wire.KindBadgeFormats, access.None[:], value)})
+	return nil
 }

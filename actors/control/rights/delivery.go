@@ -24,19 +24,15 @@ func WithDelivery(ctx context.Context, env *control.Env, rights ...access.Right)
 	return fates, err
 }
 
-// AwaitDelivery returns a right as it is once every cabinet has confirmed it, or
-// after some time. It asks the database, which every server's cabinets report to.
-func AwaitDelivery(ctx context.Context, env *control.Env, scope access.Scope, id access.ID, patience time.Duration) (access.Fate, error) {
-	deadline := time.Now().Add(patience)
+// AwaitDelivery returns once every cabinet has confirmed a change, or after some
+// time. read asks the database, which every server's cabinets report to.
+func AwaitDelivery(timeout time.Duration, read func() (access.Delivery, error)) error {
+	deadline := time.Now().Add(timeout)
 	for pause := 4 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
 		time.Sleep(min(pause, time.Until(deadline)))
-		right, err := persistence.Rights.Get(ctx, env.DB, scope, id)
-		if err != nil {
-			return access.Fate{}, err
-		}
-		fates, err := WithDelivery(ctx, env, right)
-		if d := fates[0].Delivery; err != nil || d.Confirmed == d.Total || !time.Now().Before(deadline) {
-			return fates[0], err
+		delivery, err := read()
+		if err != nil || delivery.Confirmed == delivery.Total || !time.Now().Before(deadline) {
+			return err
 		}
 	}
 }

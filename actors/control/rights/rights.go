@@ -2,6 +2,7 @@
 package rights
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -16,9 +17,9 @@ func Provision(terms access.Terms) control.Change[access.Fate] {
 	return Fulfil(access.Wish{Verb: access.Provision, Terms: terms})
 }
 
-// Cancel revokes the right of a booking.
-func Cancel(booking access.Booking) control.Change[access.Fate] {
-	return Fulfil(access.Wish{Verb: access.Cancel, Terms: access.Terms{Zone: booking.Zone, ExternalID: booking.ExternalID}})
+// Cancel revokes the right of a booking. asOf may be zero.
+func Cancel(booking access.Booking, asOf time.Time) control.Change[access.Fate] {
+	return Fulfil(access.Wish{Verb: access.Cancel, AsOf: asOf, Terms: access.Terms{Zone: booking.Zone, ExternalID: booking.ExternalID}})
 }
 
 // Fulfil is the change for a wish that names its zone.
@@ -27,7 +28,7 @@ func Fulfil(wish access.Wish) control.Change[access.Fate] {
 	return control.Change[access.Fate]{
 		Wish: &wish,
 		Prepare: func(ctx context.Context, env *control.Env, scope access.Scope) (access.ID, error) {
-			if err := wish.Check(); err != nil {
+			if err := cmp.Or(wish.Check(), access.CheckAsOf(wish.AsOf, time.Now())); err != nil {
 				return access.None, err
 			}
 			// The plan checks that the zone is the tenant's.
@@ -35,6 +36,7 @@ func Fulfil(wish access.Wish) control.Change[access.Fate] {
 			if err == nil && (terms.Zone == access.None || !scope.Bounds().Reaches(access.Place{Tenant: tenant, Zone: terms.Zone})) {
 				err = access.NotFound("zone", terms.Zone)
 			}
+			wish.CorrectsHolder = scope.Bounds().Spans(tenant)
 			return tenant, err
 		},
 	}

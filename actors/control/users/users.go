@@ -67,6 +67,9 @@ func Edit(id access.ID, edit func(*access.User)) control.Change[access.User] {
 // passages keep their id, by which they can still be exported and erased.
 func Delete(id access.ID) control.Change[control.Nothing] {
 	return control.On(persistence.Users, id, func(ctx context.Context, tx *control.Tx, user access.User) (control.Nothing, error) {
+		if err := estate.RefuseIfSuspendedByPeople(ctx, tx, user); err != nil {
+			return control.Nothing{}, err
+		}
 		if _, err := revokeRights(ctx, tx, user); err != nil {
 			return control.Nothing{}, err
 		}
@@ -124,10 +127,10 @@ type Dossier struct {
 	User   access.User
 	Rights []access.Right
 	// Activity has their passages, and the refusals of their credentials as unknown.
-	Activity []access.Activity
-	// Suspension is nil unless they are suspended. Blocks are those of their credentials.
-	Suspension *access.Suspension
-	Blocks     []access.Block
+	Activity    []access.Activity
+	Suspensions []access.Suspension
+	// Blocks are those of their credentials.
+	Blocks []access.Block
 }
 
 // Export gathers what [Erase] would remove.
@@ -144,7 +147,7 @@ func Export(ctx context.Context, env *control.Env, scope access.Scope, id access
 	keys := credentialKeys(env, d.Rights)
 	var errs [3]error
 	d.Activity, errs[0] = env.DB.ActivityAbout(ctx, d.User, keys)
-	d.Suspension, errs[1] = persistence.Suspensions.Find(ctx, env.DB, scope, persistence.WithID(id))
+	d.Suspensions, errs[1] = persistence.Suspensions.All(ctx, env.DB, scope, persistence.WithID(id))
 	d.Blocks, errs[2] = persistence.Blocks.All(ctx, env.DB, scope, persistence.OfCredentials(keys), persistence.InTenant(d.User.Tenant))
 	return d, errors.Join(errs[:]...)
 }

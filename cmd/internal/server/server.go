@@ -30,6 +30,7 @@ import (
 	"wardn/actors"
 	"wardn/actors/control"
 	"wardn/actors/control/callers"
+	"wardn/actors/control/upgrade"
 	"wardn/actors/control/upkeep"
 	"wardn/actors/control/webhooks"
 	"wardn/cmd/internal/tracing"
@@ -104,6 +105,9 @@ func Start(ctx context.Context, settings *Settings, options Options) (_ *Server,
 		return nil, err
 	}
 	if err := s.openFiles(); err != nil {
+		return nil, err
+	}
+	if err := upgrade.Run(ctx, s.Env); err != nil {
 		return nil, err
 	}
 	receivers, _ := settings.webhookNetworks() // Validate has seen them.
