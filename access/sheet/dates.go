@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -48,8 +49,10 @@ type stamp struct {
 	// unordered is set when month and day may be the other way round, and dotted
 	// when they are written as in 03.04.2027, which no country reads month first.
 	unordered, dotted bool
-	timed             bool
-	clock             time.Duration
+	// shortYear is set when the year is written without its century.
+	shortYear bool
+	timed     bool
+	clock     time.Duration
 	// offset is nil for the zone's own time.
 	offset *time.Duration
 }
@@ -119,8 +122,10 @@ func parseStamp(cell string) (s stamp, ok bool) {
 		s.year, s.month, s.day = number(m[1]), number(m[2]+m[4]), number(m[3]+m[5])
 	} else if m := yearLast.FindStringSubmatch(text); m != nil && (m[2] != "-" || len(m[4]) == 4) { // 27-03-04 may start with its year.
 		s.year, s.month, s.day, s.unordered, s.dotted = fullYear(m[4]), number(m[3]), number(m[1]), true, m[2] == "."
+		s.shortYear = len(m[4]) == 2
 	} else if m := dayAndName.FindStringSubmatch(text); m != nil {
 		s.year, s.month, s.day = fullYear(m[3]), monthNamed(m[2]), number(m[1])
+		s.shortYear = len(m[3]) == 2
 	} else if m := nameAndDay.FindStringSubmatch(text); m != nil {
 		s.year, s.month, s.day = number(m[3]), monthNamed(m[1]), number(m[2])
 	}
@@ -187,11 +192,39 @@ func (c *calendar) settle(s stamp) (stamp, error) {
 // lastInstant is the latest that the API can show.
 var lastInstant = time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC)
 
-// instant reads a cell. A date alone stands for the start of its day, or as an end for that of the next.
-func (c *calendar) instant(cell string, isEnd bool) (at time.Time, err error) {
-	s, ok := c.parse(cell)
+// lastShortYear is the latest year that two digits are taken for. Spreadsheets
+// read 50 to 99 as years of the last century, and some people mean "never" by them.
+const lastShortYear = 2049
+
+// withClock adds a time of day that has a cell of its own.
+func (c *calendar) withClock(s stamp, cell string) (stamp, error) {
+	own, ok := c.parse("2000-01-01 " + cell)
+	if !ok || !own.timed {
+		return s, errors.New("has a time column beside it whose cell is not a time; write it as 18:00")
+	}
+	if s.clock != 0 && s.clock != own.clock {
+		return s, errors.New("has a time, and the time column beside it has another")
+	}
+	s.timed, s.clock = true, own.clock
+	s.offset = cmp.Or(own.offset, s.offset)
+	return s, nil
+}
+
+// instant reads a date, and a time of day that may be empty. A date alone stands
+// for the start of its day, or as an end for that of the next.
+func (c *calendar) instant(date, clock string, isEnd bool) (at time.Time, err error) {
+	s, ok := c.parse(date)
 	if !ok {
 		return at, errNoDate
+	}
+	if s.shortYear && s.year > lastShortYear {
+		return at, errors.New("has a year of two digits, which may be in the last century or far ahead; write all four")
+	}
+	if clock != "" {
+		s, err = c.withClock(s, clock)
+		if err != nil {
+			return at, err
+		}
 	}
 	if s, err = c.settle(s); err != nil {
 		return at, err

@@ -24,29 +24,37 @@ type line struct {
 	meansRight bool
 	// unreadable is whether its cells could not be told apart.
 	unreadable bool
-	faults     []access.FieldFault
+	faults
 }
 
+// faults are what is wrong with one row.
+type faults []access.FieldFault
+
 // fail keeps the first fault of each field, from which the others follow.
-func (l *line) fail(f field, format string, args ...any) {
-	if !slices.ContainsFunc(l.faults, func(fault access.FieldFault) bool { return fault.Field == string(f) }) {
-		l.faults = append(l.faults, access.FieldFault{Field: string(f), Message: fmt.Sprintf(format, args...)})
+func (all *faults) fail(f field, format string, args ...any) {
+	if !all.has(f) {
+		*all = append(*all, access.FieldFault{Field: string(f), Message: fmt.Sprintf(format, args...)})
 	}
 }
+
+func (all *faults) has(f field) bool {
+	return slices.ContainsFunc(*all, func(fault access.FieldFault) bool { return fault.Field == string(f) })
+}
+
+const errorInCell = "holds a spreadsheet's error in place of a value"
 
 const badText = "is not valid text in the file's encoding; save the file as CSV UTF-8, or give its encoding, such as encoding=windows-1252"
 
 // longest has the limits that the API sets, in characters.
-var longest = map[field]int{subjectID: 255, externalID: 255, email: 254, fullName: 200, firstName: 99, lastName: 100, description: 2000}
+var longest = map[field]int{
+	subjectID: 255, externalID: 255, email: 254, fullName: 200, firstName: 99, lastName: 100, description: 2000,
+}
 
 var (
 	// keptAsText matches the two ways to stop a spreadsheet from making a cell a number or a formula.
 	keptAsText   = regexp.MustCompile(`(?s)^(?:="(.*)"|'([-+=@'\d].*))$`)
-	formulaError = regexp.MustCompile(`^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|##+)$`)
+	formulaError = regexp.MustCompile(`^(#(N/A|NV|NAME\?|DIV/0!|[A-Z]{3,}!|##+)|Err:5\d\d)$`)
 	placeholder  = regexp.MustCompile(`(?i)^([-–—?]+|n/a|n\.a\.|na|nan|null|none|tbd)$`)
-	scientific   = regexp.MustCompile(`^\d([.,]\d+[eE]\+?|[eE]\+)\d+$`)
-	grouped      = regexp.MustCompile(`^[1-9]\d{0,2}([,.' ’]\d{3})+([.,]00?)?$`)
-	withDecimals = regexp.MustCompile(`^(\d+)[.,]00?$`)
 	emailAddress = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
 )
 
@@ -69,92 +77,107 @@ func (t *table) line(rec record) *line {
 		l.fail(wholeRow, "%s", rec.flaw)
 	case len(rec.cells) > width && slices.ContainsFunc(rec.cells[width:], hasContent):
 		l.fail(wholeRow, "has more cells than the header; put quotes around a cell that holds %q", t.separator)
-	case len(rec.cells) < width && rec.end == len(t.text) && !strings.HasSuffix(t.text, "\n"):
+	case len(rec.cells) < width && rec.unended:
 		l.fail(wholeRow, "has fewer cells than the header and no line end, so the file may have been cut short")
 	}
-	if l.unreadable = len(l.faults) > 0; l.unreadable {
+	l.unreadable = len(l.faults) > 0
+	if l.unreadable {
 		return l
 	}
 	for i, cell := range rec.cells[:min(len(rec.cells), len(t.columns))] {
-		if f := t.columns[i].field; cell != "" && f != ignored && f != unknown {
+		switch f := t.columns[i].field; {
+		case f == ignored:
+		case rec.cellFaults[i] != "":
+			l.refuse(cmp.Or(f, wholeRow), rec.cellFaults[i])
+		case cell != "" && f != unknown:
 			l.take(f, cell)
 		}
 	}
-	if kind, value := l.cells[credentialType], l.cells[credentialValue]; value != "" {
-		l.addCredential(credentialValue, access.Credential{Type: kind, Value: value})
+	l.placeMember()
+	l.addFacilityCode()
+	if value := l.cells[credentialValue]; value != "" {
+		l.addCredential(credentialValue, l.cells[credentialType], value)
 	}
 	return l
 }
 
+// refuse fails the row for a cell that cannot be used.
+func (l *line) refuse(f field, cause string) {
+	l.fail(f, "%s", cause)
+	l.meansRight = l.meansRight || f.isCredential() || f == credentialValue
+}
+
+// take gives a cell to its field, unless it is at fault or stands for nothing.
 func (l *line) take(f field, cell string) {
 	if f == description && l.cells[f] != "" { // A file may have both notes and remarks.
 		cell = l.cells[f] + "\n" + cell
 	}
-	isCode := f.isCredential() || f == credentialValue || f == subjectID || f == externalID
 	switch limit := longest[f]; {
 	case strings.ContainsAny(cell, "\x00\uFFFD"):
-		l.fail(f, badText)
+		l.refuse(f, badText)
 	case formulaError.MatchString(cell):
-		l.fail(f, "holds a spreadsheet's error in place of a value")
+		l.refuse(f, errorInCell)
 	case limit > 0 && utf8.RuneCountInString(cell) > limit:
 		l.fail(f, "has more characters than the limit of %d", limit)
-	case (isCode || f == email) && placeholder.MatchString(cell):
-		return // Or everyone without a badge would share the badge "n/a".
-	case isCode:
-		cell = l.code(f, cell)
-	}
-	if f.isCredential() {
-		l.addCredential(f, access.Credential{Type: string(f), Value: cell})
-	} else {
+	case (f.isCode() || f == email || f == member) && placeholder.MatchString(cell):
+		// It is passed over, or everyone without a badge would share the badge "n/a".
+	case f == card:
+		l.addCredential(f, string(badge), cell)
+	case f.isCredential():
+		l.addCredential(f, string(f), cell)
+	case f.isCode() && f != credentialValue:
+		id, cause := undoNumberFormat(cell)
+		if cause != "" {
+			l.refuse(f, cause)
+			return
+		}
+		l.cells[f] = id
+	default:
 		l.cells[f] = cell
 	}
 }
 
-// code returns an id or a credential, which a spreadsheet may have taken for a number.
-func (l *line) code(f field, cell string) string {
-	const cure = "; format the column as text, and enter the value again"
-	plain := norm.NFKC.String(cell)
-	// A reader gives these as one word, and never in full-width characters.
-	isRead := f.isCredential() && f != qrCode
+// placeMember takes the cell under "Member" for an email, an id or a name: for
+// what it looks like, or else for what the row lacks.
+func (l *line) placeMember() {
+	const unclear = "may be a restriction; rename the column, or list it in ignoreColumns"
+	cell := l.cells[member]
+	delete(l.cells, member)
+	hasID := l.cells[subjectID] != ""
+	hasName := cmp.Or(l.cells[fullName], l.cells[firstName], l.cells[lastName]) != ""
+	_, isFlag := parseFlag(cell)
 	switch {
-	case strings.ContainsAny(cell, "\n\t"):
-		l.fail(f, "has a line break or a tab in it")
-	case scientific.MatchString(plain):
-		l.fail(f, "has been turned by a spreadsheet into a number such as 1.23E+11, which has lost digits"+cure)
-	case isRead && (strings.ContainsAny(plain, ";|") || strings.Contains(plain, ", ")):
-		l.fail(f, "seems to hold several values; give each a column of its own, such as %[1]s 1 and %[1]s 2", f)
-	case f == plate || f == qrCode:
-	case grouped.MatchString(plain):
-		l.fail(f, "has separators between its thousands, which a spreadsheet may have added"+cure)
-	case withDecimals.MatchString(plain):
-		return withDecimals.ReplaceAllString(plain, "$1")
+	case cell == "":
+	case isFlag && !hasDigits(cell):
+		l.fail(member, unclear)
+	case emailAddress.MatchString(cell) && l.cells[email] == "":
+		l.take(email, cell)
+	case !hasID && (hasDigits(cell) || hasName && !strings.Contains(cell, " ")):
+		l.take(subjectID, cell)
+	case !hasName:
+		l.take(fullName, cell)
+	case key(cell) != key(cmp.Or(l.cells[fullName], l.cells[firstName]+l.cells[lastName])):
+		l.fail(member, unclear)
 	}
-	if isRead {
-		return plain
-	}
-	return cell
 }
 
-func (l *line) addCredential(f field, c access.Credential) {
-	l.meansRight = true
-	for _, fault := range access.FieldsOf("its ", c.Check()) {
-		l.fail(f, "%s %s", fault.Field, fault.Message)
-	}
-	l.credentials = append(l.credentials, c)
-}
-
-func (l *line) user() *access.User {
+func (l *line) user() access.User {
 	name := cmp.Or(l.cells[fullName], l.cells[firstName]+" "+l.cells[lastName])
-	u := &access.User{
-		Email: strings.ToLower(l.cells[email]), FullName: strings.Join(strings.Fields(name), " "), Description: l.cells[description],
+	u := access.User{
+		ExternalSubjectID: l.cells[subjectID],
+		Email:             strings.ToLower(l.cells[email]),
+		FullName:          strings.Join(strings.Fields(name), " "),
+		Description:       l.cells[description],
 	}
 	if u.Email != "" && !emailAddress.MatchString(u.Email) {
 		l.fail(email, "must be an email address")
+		u.Email = ""
 	}
-	switch u.ExternalSubjectID = cmp.Or(l.cells[subjectID], u.Email); {
+	switch {
+	case l.meansRight || u.Email != "" || len(l.faults) > 0:
 	case u.ExternalSubjectID == "":
-		l.fail(wholeRow, "has no externalSubjectId and no email, by which to know the person")
-	case len(l.cells) == 1 && u.Email == "" && !l.meansRight: // Most likely a footer.
+		l.fail(wholeRow, "has no externalSubjectId, no email and no credential, by which to know the person")
+	case len(l.cells) == 1: // Most likely a footer.
 		l.fail(wholeRow, "has an externalSubjectId and nothing else")
 	}
 	return u
@@ -166,7 +189,9 @@ var always = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // terms returns nil for a person alone.
 func (r *reader) terms(l *line) *access.Terms {
-	if !l.meansRight && cmp.Or(l.cells[externalID], l.cells[validFrom], l.cells[validTo], l.cells[doorGroup], l.cells[schedule]) == "" && l.flag(granted, true) {
+	described := cmp.Or(l.cells[externalID], l.cells[validFrom], l.cells[fromTime], l.cells[validTo], l.cells[toTime],
+		l.cells[doorGroup], l.cells[schedule]) != ""
+	if !l.meansRight && !described && l.flag(granted, true) {
 		return nil
 	}
 	if !l.meansRight {
@@ -177,7 +202,7 @@ func (r *reader) terms(l *line) *access.Terms {
 	terms := &access.Terms{
 		Zone: r.Zone, DoorGroup: r.groups.find(l, doorGroup), Schedule: r.schedules.find(l, schedule),
 		Granted: l.flag(granted, true), Emergency: l.flag(emergency, false),
-		Window:     access.Window{From: r.instant(l, validFrom, always), To: r.instant(l, validTo, r.defaultEnd)},
+		Window:     access.Window{From: r.instant(l, validFrom, fromTime, always), To: r.instant(l, validTo, toTime, r.defaultEnd)},
 		ExternalID: l.cells[externalID], Credentials: l.credentials,
 	}
 	if len(l.faults) == 0 {
@@ -186,32 +211,45 @@ func (r *reader) terms(l *line) *access.Terms {
 	return terms
 }
 
-func (r *reader) instant(l *line, f field, otherwise time.Time) time.Time {
-	if l.cells[f] == "" {
+// instant reads a date, with the time of day that a second column may have.
+func (r *reader) instant(l *line, f, timeField field, otherwise time.Time) time.Time {
+	date, clock := l.cells[f], l.cells[timeField]
+	if date == "" { // The second column may hold the date too.
+		date, clock = clock, ""
+	}
+	if date == "" {
 		if otherwise.IsZero() {
 			l.fail(f, "is empty; give the last day, or give the import a validTo for such rows")
 		}
 		return otherwise
 	}
-	at, err := r.dates.instant(l.cells[f], f == validTo)
+	at, err := r.dates.instant(date, clock, f == validTo)
 	if err != nil {
 		l.fail(f, "%v", err)
 	}
 	return at
 }
 
-// flag reads a yes or a no, in the languages that spreadsheets most often save them in.
 func (l *line) flag(f field, otherwise bool) bool {
-	switch strings.ToLower(l.cells[f]) {
-	case "":
+	if l.cells[f] == "" {
 		return otherwise
-	case "true", "yes", "y", "1", "1.0", "vrai", "oui", "wahr", "waar", "ja", "verdadero", "verdadeiro":
-		return true
-	case "false", "no", "n", "0", "0.0", "faux", "non", "falsch", "nein", "onwaar", "nee", "falso":
-	default:
+	}
+	value, ok := parseFlag(l.cells[f])
+	if !ok {
 		l.fail(f, "must be yes or no")
 	}
-	return false
+	return value
+}
+
+// parseFlag reads a yes or a no, in the languages that spreadsheets most often save them in.
+func parseFlag(cell string) (value, ok bool) {
+	switch strings.ToLower(cell) {
+	case "true", "yes", "y", "1", "1.0", "vrai", "oui", "wahr", "waar", "ja", "verdadero", "verdadeiro":
+		return true, true
+	case "false", "no", "n", "0", "0.0", "faux", "non", "falsch", "nein", "onwaar", "nee", "falso":
+		return false, true
+	}
+	return false, false
 }
 
 // names finds ids by their own text, and by names without case. Signs count, since

@@ -1,10 +1,13 @@
-// Package sheet reads people and their rights from a CSV file. It does no I/O.
+// Package sheet reads people and their rights from a CSV file or an .xlsx
+// workbook. It does no I/O, and makes up no ids.
 //
 // # Guarantees
 //
-//   - The same file and [Site] give the same rows, with the same ids, however
-//     the file was saved: the separator, the spelling of its header and dates,
-//     empty rows and a title make no difference.
+//   - The same file and [Site] give the same rows however the file was saved:
+//     the format, the separator, the spelling of its header and dates, empty
+//     rows and a title make no difference.
+//   - The order of the rows makes no difference. Rows that contradict each
+//     other all fail, and of a row and its copies exactly one is kept.
 //   - Nothing is guessed. A row that can be read in two ways fails alone, and a
 //     column that is not understood fails the file, since it may be a restriction.
 //   - A row's fault names its column and the cause, and repeats none of its
@@ -12,9 +15,6 @@
 package sheet
 
 import (
-	"encoding/hex"
-	"fmt"
-	"strconv"
 	"time"
 
 	"golang.org/x/text/encoding"
@@ -30,9 +30,6 @@ type Site struct {
 	Zone                  access.ID
 	Location              *time.Location
 	DoorGroups, Schedules []Named
-	// Digest is a keyed hash of 16 bytes or more. An external id outlives erasure,
-	// so one that is made for a row is a digest of its person.
-	Digest func([]byte) []byte
 }
 
 // Named is something that a cell can refer to by its name or its id.
@@ -45,23 +42,30 @@ type Named struct {
 type Options struct {
 	// Encoding is that of a file with no byte-order mark: UTF-8 by default.
 	Encoding encoding.Encoding
-	Order    DateOrder
+	// Sheet names the sheet of a workbook to read, which may be a hidden one.
+	// Without it, exactly one visible sheet must have a header.
+	Sheet string
+	Order DateOrder
 	// Ignore names the columns to pass over.
 	Ignore []string
 	// ValidTo ends the rights whose rows give no end.
 	ValidTo time.Time
 }
 
-// Row is a person, with or without a right, or else the reason why it is neither.
+// Row is a person, a right, or both.
 type Row struct {
 	// Number is the row's number as a spreadsheet shows it.
 	Number int
-	// User has no id and no tenant, and Terms no user.
-	User  *access.User
+	// User has only what the row gives, with the email in lower case. In a list
+	// of cards that may be a name alone, or nothing. It is nil only if the row
+	// failed because its cells could not be told apart.
+	User *access.User
+	// Terms is nil for a person alone. It has no user, and an external id only
+	// if the row gives one.
 	Terms *access.Terms
-	// GuessedID is whether the file gives the right no external id, so that it has a derived one.
-	GuessedID bool
-	Err       error
+	// Err is why the row cannot be imported. User then has the details that could
+	// be read, and Terms only the zone and the external id and credentials that could.
+	Err error
 }
 
 // Read returns the rows of a file, or a [access.Fault] if none can be trusted.
@@ -72,20 +76,20 @@ func Read(file []byte, site Site, options Options) ([]Row, error) {
 	}
 	r := reader{
 		Site: site, defaultEnd: options.ValidTo, groups: indexNames(site.DoorGroups), schedules: indexNames(site.Schedules),
-		dates:  calendar{location: site.Location, order: options.Order, stamps: map[string]stamp{}},
-		people: map[string]*person{}, rights: map[string]int{},
+		dates: calendar{location: site.Location, order: options.Order, stamps: map[string]stamp{}},
 	}
 	// A later row can settle the order of an earlier one's date.
 	count := 0
 	for rec := range t.rows() {
-		if count++; count > MaxRows {
+		count++
+		if count > MaxRows {
 			return nil, access.Invalid("body", "has more rows than the limit of %d", MaxRows)
 		}
 		if err := t.checkUnknown(rec); err != nil {
 			return nil, err
 		}
 		for i, c := range t.columns {
-			if (c.field == validFrom || c.field == validTo) && i < len(rec.cells) {
+			if c.isDate() && i < len(rec.cells) {
 				r.dates.observe(rec.cells[i])
 			}
 		}
@@ -93,9 +97,14 @@ func Read(file []byte, site Site, options Options) ([]Row, error) {
 	if count == 0 {
 		return nil, access.Invalid("body", "has no rows below its header, which is row %d", t.header.number)
 	}
-	rows := make([]Row, 0, count)
+	entries := make([]*entry, 0, count)
 	for rec := range t.rows() {
-		rows = append(rows, r.row(t.line(rec)))
+		entries = append(entries, r.entry(t.line(rec)))
+	}
+	compareRows(entries)
+	rows := make([]Row, len(entries))
+	for i, e := range entries {
+		rows[i] = e.row()
 	}
 	return rows, nil
 }
@@ -105,65 +114,36 @@ type reader struct {
 	defaultEnd        time.Time
 	groups, schedules names
 	dates             calendar
-	people            map[string]*person
-	// rights has the row that first gave each external id, and each content.
-	rights map[string]int
 }
 
-// person is what earlier rows said of one subject id.
-type person struct {
-	name     string
-	namedRow int
-	// unnamedRights counts their rights that have no external id.
-	unnamedRights int
+// entry is a row that has been read, and is yet to be compared with the others.
+type entry struct {
+	number int
+	// user is empty, and terms nil, if the row is unreadable.
+	user       access.User
+	terms      *access.Terms
+	unreadable bool
+	faults
 }
 
-func (r *reader) row(l *line) Row {
-	if l.unreadable {
-		return Row{Number: l.number, Err: access.InvalidFields(l.faults)}
+func (r *reader) entry(l *line) *entry {
+	e := &entry{number: l.number, unreadable: l.unreadable}
+	if !l.unreadable {
+		e.user = l.user()
+		e.terms = r.terms(l)
 	}
-	user := l.user()
-	terms := r.terms(l)
-	if user.ExternalSubjectID != "" {
-		r.identify(l, user, terms)
-	}
-	if len(l.faults) > 0 {
-		return Row{Number: l.number, Err: access.InvalidFields(l.faults)}
-	}
-	return Row{Number: l.number, User: user, Terms: terms, GuessedID: terms != nil && l.cells[externalID] == ""}
+	e.faults = l.faults
+	return e
 }
 
-// identify gives a right its external id, and fails a row that contradicts or repeats an earlier one.
-func (r *reader) identify(l *line, user *access.User, terms *access.Terms) {
-	p := r.people[user.ExternalSubjectID]
-	if p == nil {
-		p = &person{}
-		r.people[user.ExternalSubjectID] = p
+func (e *entry) row() Row {
+	row := Row{Number: e.number, Terms: e.terms, Err: access.InvalidFields(e.faults)}
+	if !e.unreadable {
+		row.User = new(e.user)
 	}
-	if name := key(user.FullName); p.name == "" {
-		p.name, p.namedRow = name, l.number
-	} else if name != "" && name != p.name {
-		l.fail(fullName, "differs from that in row %d, which has the same id or email; give each person an externalSubjectId of their own", p.namedRow)
+	if row.Err != nil && e.terms != nil {
+		// A door group that could not be read must not pass for every door.
+		row.Terms = &access.Terms{Zone: e.terms.Zone, ExternalID: e.terms.ExternalID, Credentials: e.terms.Credentials}
 	}
-	if terms == nil {
-		return
-	}
-	identity, repeated := "id "+terms.ExternalID, "has the same externalId as row %d"
-	if terms.ExternalID == "" {
-		// A copy would go on opening the door when its original is revoked.
-		identity, repeated = fmt.Sprintf("content %q %v", user.ExternalSubjectID, *terms), "repeats row %d"
-		// The id leaves the content out, so that an edited row replaces its right.
-		// Rows that fail count too, or they would hand their ids to the next.
-		p.unnamedRights++
-		digest := r.Digest([]byte(r.Zone.String() + " " + strconv.Itoa(p.unnamedRights) + " " + user.ExternalSubjectID))
-		terms.ExternalID = "import-" + hex.EncodeToString(digest[:16])
-	}
-	if len(l.faults) > 0 {
-		return
-	}
-	if first, seen := r.rights[identity]; seen {
-		l.fail(wholeRow, repeated, first)
-	} else {
-		r.rights[identity] = l.number
-	}
+	return row
 }

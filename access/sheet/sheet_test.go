@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/csv"
 	"fmt"
 	"os"
@@ -33,7 +32,6 @@ var (
 	brussels          = Site{
 		Zone: access.ID{9}, Location: must(time.LoadLocation("Europe/Brussels")),
 		DoorGroups: []Named{{carPark, "Car park"}, {access.ID{3}, "Lab"}, {access.ID{4}, "LAB"}}, Schedules: []Named{{weekdays, "Weekdays"}},
-		Digest: func(text []byte) []byte { sum := sha256.Sum256(text); return sum[:] },
 	}
 )
 
@@ -51,9 +49,9 @@ func utc(text string) time.Time { return must(time.Parse(time.RFC3339, text)) }
 func TestTheSample(t *testing.T) {
 	rows := read(t, string(must(os.ReadFile("../../docs/samples/rights.csv"))), Options{})
 	want := Row{
-		Number: 4, GuessedID: true, User: &access.User{ExternalSubjectID: "E-1003", FullName: "Courier", Email: "courier@acme.example"},
+		Number: 4, User: &access.User{ExternalSubjectID: "E-1003", FullName: "Courier", Email: "courier@acme.example"},
 		Terms: &access.Terms{
-			Zone: brussels.Zone, DoorGroup: carPark, Granted: true, ExternalID: rows[2].Terms.ExternalID,
+			Zone: brussels.Zone, DoorGroup: carPark, Granted: true,
 			Window:      access.Window{From: utc("2027-02-14T23:00:00Z"), To: utc("2027-11-05T23:00:00Z")},
 			Credentials: []access.Credential{{Type: "licensePlate", Value: "1-ABC-123"}},
 		},
@@ -61,17 +59,8 @@ func TestTheSample(t *testing.T) {
 	if !reflect.DeepEqual(rows[2], want) {
 		t.Errorf("row 4 is %+v with %+v", rows[2].User, rows[2].Terms)
 	}
-	if rows[0].Terms.Credentials[0].Value != "004211" || rows[4].Terms.Granted || rows[2].Terms.ExternalID == rows[3].Terms.ExternalID {
+	if rows[0].Terms.Credentials[0].Value != "004211" || rows[4].Terms.Granted || rows[3].Err != nil {
 		t.Errorf("lost a leading zero, a denial or a second right: %+v %+v %+v", rows[0].Terms, rows[4].Terms, rows[3].Terms)
-	}
-}
-
-func TestAnEditedRowKeepsItsID(t *testing.T) {
-	const header = "email,badge,doorGroup,validTo\n"
-	before := read(t, header+"a@x.example,1,,2027-01-31\na@x.example,2,,2027-01-31\n", Options{})
-	after := read(t, header+"b@x.example,7,,2027-01-31\na@x.example,1,,soon\nA@X.example,3,Car park,2028-01-31\n", Options{})
-	if id := before[1].Terms.ExternalID; after[2].Terms.ExternalID != id || after[0].Terms.ExternalID == before[0].Terms.ExternalID || strings.Contains(id, "example") {
-		t.Errorf("%q became %q", id, after[2].Terms.ExternalID)
 	}
 }
 
@@ -126,7 +115,7 @@ func TestTheOrderOfDayAndMonth(t *testing.T) {
 
 func TestADayWithNoMidnightStartsWhenItCan(t *testing.T) {
 	santiago := calendar{location: must(time.LoadLocation("America/Santiago")), stamps: map[string]stamp{}}
-	if at, err := santiago.instant("2024-09-08", false); err != nil || !at.Equal(utc("2024-09-08T04:00:00Z")) {
+	if at, err := santiago.instant("2024-09-08", "", false); err != nil || !at.Equal(utc("2024-09-08T04:00:00Z")) {
 		t.Errorf("got %v, %v", at, err)
 	}
 }
@@ -147,22 +136,20 @@ func TestABadRowFailsAloneAndSaysWhy(t *testing.T) {
 		"a@x.example,A,1,,,maybe":      "granted: must be yes or no",
 		"a@x.example,A,n/a,Car park":   "but has no badge",
 		"a@x.example,A,,,,no":          "but has no badge",
-		",A,1":                         "no externalSubjectId and no email",
+		",A":                           "no externalSubjectId, no email and no credential",
 		"a.example,A,1":                "must be an email address",
 		"a@x.example,A,1,,,,,Weekdays": "more cells than the header",
 		`a@x.example,"A,1`:             "quote that is not closed",
-		"z@x.example,Y,1":              "differs from that in row 4",
-		"a@x.example,A,1,,,,z":         "same externalId as row 4",
 
 		"a@x.example," + strings.Repeat("A", 201):        "limit of 200",
-		"a@x.example,A," + strings.Repeat("A", 1025):     "longer than 1024",
+		"a@x.example,A," + strings.Repeat("1", 1025):     "longer than 1024",
 		"a@x.example" + strings.Repeat(",", maxRowBytes): "limit of 64 KiB",
 	} {
 		rows := read(t, header+good+row+"\n"+`y@x.example,"Y",8`+"\n", Options{ValidTo: utc("2030-01-01T00:00:00Z")})
 		if len(rows) != 3 || rows[0].Err != nil || rows[2].Err != nil || rows[2].Number != 6 {
 			t.Fatalf("%.60q disturbs its neighbours: %+v", row, rows)
 		}
-		if got := rows[1]; got.Number != 5 || got.User != nil || !strings.Contains(fmt.Sprint(got.Err), want) || strings.Contains(got.Err.Error(), "x.example") {
+		if got := rows[1]; got.Number != 5 || !strings.Contains(fmt.Sprint(got.Err), want) || strings.Contains(got.Err.Error(), "x.example") {
 			t.Errorf("%.60q gives %+v, want %q", row, got, want)
 		}
 	}
@@ -183,12 +170,12 @@ func TestAFileThatCannotBeTrustedIsRefused(t *testing.T) {
 	for file, want := range map[string]string{
 		"":                                     "has no header",
 		"a@x.example,1\n":                      "has no header",
-		"name,badge\nA,1\n":                    "no column externalSubjectId or email",
+		"name,to\nA,1\n":                       "has no header",
 		"email,badge\n":                        "no rows below",
 		"email,Hours,Days\na@x.example,9-5,\n": `["Hours" "Days"]`,
 		"email,\na@x.example,weekends\n":       `["column 2"]`,
 		"email,end,Valid to\n":                 "two columns for validTo",
-		"PK\x03\x04":                           "is a workbook",
+		"PK\x03\x04":                           "is damaged",
 		"e\x00m\x00a\x00i\x00l\x00":            "not valid text",
 
 		"email\n" + strings.Repeat("a\n", MaxRows+1): "limit of 100000",
@@ -208,7 +195,7 @@ func TestWhatPeopleType(t *testing.T) {
 		t.Fatalf("got %+v", rows)
 	}
 	user, terms := rows[0].User, rows[0].Terms
-	if user.FullName != `René "R" 't Hooft` || user.ExternalSubjectID != "a@x.example" || fmt.Sprint(terms.Credentials) != "[{badge 007} {badge 0012} {card 4711}]" ||
+	if user.FullName != `René "R" 't Hooft` || user.Email != "a@x.example" || fmt.Sprint(terms.Credentials) != "[{badge 007} {badge 0012} {badge 4711}]" ||
 		user.Description != "New\nChecked" || terms.Schedule != weekdays || !terms.Emergency || terms.Window != (access.Window{From: always, To: end}) {
 		t.Errorf("got %+v with %+v", user, terms)
 	}
@@ -246,15 +233,13 @@ func TestHowAFileIsSavedMakesNoDifference(t *testing.T) {
 				write(make([]string, 6)...)
 			}
 			user := &access.User{Email: fmt.Sprintf("p%d@x.example", i), FullName: rapid.StringMatching(`[A-Zé李][a-z,;"|]{0,6}( [A-Z]{2})?`).Draw(t, "name")}
-			user.ExternalSubjectID = user.Email
-			value := rapid.StringMatching(`[0-9A-F]{4,14}`).Draw(t, "badge")
+			value := rapid.StringMatching(`[0-9A-F]{3,13}[1-9]`).Draw(t, "badge")
 			from := time.Date(2027, 1, rapid.IntRange(1, 365).Draw(t, "day"), rapid.IntRange(4, 23).Draw(t, "hour"), 30, 0, 0, brussels.Location)
 			last := time.Date(2028, time.Month(rapid.IntRange(1, 12).Draw(t, "month")), 28, 0, 0, 0, 0, brussels.Location)
 			write(user.Email, user.FullName, value, "car PARK", from.Format(layout+clock), last.Format(layout))
-			want = append(want, Row{Number: number, GuessedID: true, User: user, Terms: &access.Terms{
+			want = append(want, Row{Number: number, User: user, Terms: &access.Terms{
 				Zone: brussels.Zone, DoorGroup: carPark, Granted: true, Window: access.Window{From: from.UTC(), To: last.AddDate(0, 0, 1).UTC()},
 				Credentials: []access.Credential{{Type: "badge", Value: value}},
-				ExternalID:  fmt.Sprintf("import-%x", brussels.Digest([]byte(brussels.Zone.String() + " 1 " + user.Email))[:16]),
 			}})
 		}
 		w.Flush()
@@ -267,28 +252,42 @@ func TestHowAFileIsSavedMakesNoDifference(t *testing.T) {
 	})
 }
 
-// FuzzRead checks that any bytes give a fault, or rows that can be stored.
+// checkStorable checks that a file gives a fault, or rows that can be stored.
+func checkStorable(t *testing.T, file []byte) {
+	t.Helper()
+	rows, err := Read(file, brussels, Options{})
+	if err != nil && !access.IsFault(err, access.FaultInvalid) {
+		t.Fatalf("got %v", err)
+	}
+	if !slices.IsSortedFunc(rows, func(a, b Row) int { return a.Number - b.Number }) {
+		t.Fatalf("got %+v", rows)
+	}
+	for _, row := range rows {
+		u, terms := row.User, row.Terms
+		switch {
+		case u != nil && !access.IsText(u.ExternalSubjectID+u.Email+u.FullName+u.Description):
+			t.Fatalf("gave %+v", u)
+		case terms != nil && !access.IsText(terms.ExternalID):
+			t.Fatalf("gave %+v", terms)
+		case terms != nil && len(terms.Credentials) == 1 && terms.CheckCredentials() != nil:
+			t.Fatalf("gave %+v", terms)
+		case row.Err != nil:
+			if !access.IsFault(row.Err, access.FaultInvalid) || !access.IsText(row.Err.Error()) {
+				t.Fatalf("a failed row is %+v", row)
+			}
+		case u == nil || terms == nil && u.ExternalSubjectID == "" && u.Email == "":
+			t.Fatalf("accepted %+v", u)
+		case terms != nil && (terms.Check() != nil || terms.To.Year() > 9999):
+			t.Fatalf("accepted %+v", terms)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, sample := range must(filepath.Glob("../../docs/samples/*.csv")) {
 		f.Add(must(os.ReadFile(sample)))
 	}
 	f.Add([]byte("sep=;\r\nemail;pin;to\r\n\"a@b\";1 \"2\";3/14/27 9:00 pm GMT+2\r\n;;\"\n"))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		rows, err := Read(file, brussels, Options{})
-		if err != nil && !access.IsFault(err, access.FaultInvalid) || !slices.IsSortedFunc(rows, func(a, b Row) int { return a.Number - b.Number }) {
-			t.Fatalf("got %+v, %v", rows, err)
-		}
-		for _, row := range rows {
-			switch u, terms := row.User, row.Terms; {
-			case row.Err != nil:
-				if !access.IsFault(row.Err, access.FaultInvalid) || !access.IsText(row.Err.Error()) || u != nil || terms != nil {
-					t.Fatalf("a failed row is %+v", row)
-				}
-			case u.ExternalSubjectID == "" || !access.IsText(u.ExternalSubjectID+u.Email+u.FullName+u.Description):
-				t.Fatalf("accepted %+v", u)
-			case terms != nil && (terms.Check() != nil || terms.ExternalID == "" || !access.IsText(terms.ExternalID) || terms.To.Year() > 9999):
-				t.Fatalf("accepted %+v", terms)
-			}
-		}
-	})
+	f.Add([]byte("Member,Facility code,Card,Plate,Check-out,Check-out time\nM1,21,158,A 1 or B 2,31/1/27,11:00\n"))
+	f.Fuzz(checkStorable)
 }

@@ -154,10 +154,19 @@ func TestLeavesHaveNoDriverOrFramework(t *testing.T) {
 		// Its subpackage zonestate links what access does.
 		"transport/wire": {"github.com/google/uuid", "golang.org/x/text", "google.golang.org/protobuf", "github.com/planetscale/vtprotobuf/protohelpers"},
 	}
+	subpackagesOnly := map[string][]string{
+		// access/sheet reads workbooks with excelize, which links the rest.
+		"access": {"github.com/xuri", "github.com/richardlehane", "github.com/tiendc/go-deepcopy", "golang.org/x/net/html"},
+	}
 	for leaf, permitted := range leaves {
-		for _, library := range libraries(t, leaf+"/...") {
+		for _, library := range libraries(t, leaf) {
 			if !within(library, permitted...) {
 				t.Errorf("%s links %s, and so would every program that uses it", leaf, library)
+			}
+		}
+		for _, library := range libraries(t, leaf+"/...") {
+			if !within(library, permitted...) && !within(library, subpackagesOnly[leaf]...) {
+				t.Errorf("a subpackage of %s links %s", leaf, library)
 			}
 		}
 		for file, imports := range sources(t) {
@@ -172,7 +181,7 @@ func TestLeavesHaveNoDriverOrFramework(t *testing.T) {
 
 func TestCabinetLinksNothingOfTheServer(t *testing.T) {
 	for _, library := range libraries(t, "cmd/wardn-cabinet") {
-		if within(library, "github.com/jackc", "github.com/mochi-mqtt", "github.com/asynkron") {
+		if within(library, "github.com/jackc", "github.com/mochi-mqtt", "github.com/asynkron", "github.com/xuri") {
 			t.Errorf("wardn-cabinet links %s, which only the server needs", library)
 		}
 	}
