@@ -22,6 +22,7 @@ type importQuery struct {
 	ValidTo       time.Time       `json:"validTo,omitzero" doc:"The end of the rights whose rows give none. Without it such a row fails."`
 	DateOrder     sheet.DateOrder `json:"dateOrder,omitzero" enum:"dayFirst,monthFirst" doc:"How to read 03/04/2027. By default the file's other dates must settle it."`
 	Encoding      string          `json:"encoding,omitzero" maxLength:"40" doc:"That of a file with no byte-order mark, such as windows-1252. UTF-8 by default."`
+	Sheet         string          `json:"sheet,omitzero" maxLength:"200" doc:"The sheet of a workbook to read. By default it is the one visible sheet that has a header."`
 	IgnoreColumns string          `json:"ignoreColumns,omitzero" maxLength:"2000" doc:"Headings to pass over, with commas between them. Any other column that is not known is refused."`
 }
 
@@ -46,7 +47,7 @@ func (r *request) importedItems(q *importQuery) ([]batches.Item, error) {
 }
 
 func (r *request) readSheet(q *importQuery) (_ []sheet.Row, err error) {
-	options := sheet.Options{Order: q.DateOrder, Ignore: strings.Split(q.IgnoreColumns, ","), ValidTo: q.ValidTo}
+	options := sheet.Options{Sheet: q.Sheet, Order: q.DateOrder, Ignore: strings.Split(q.IgnoreColumns, ","), ValidTo: q.ValidTo}
 	if q.Encoding != "" {
 		if options.Encoding, err = htmlindex.Get(q.Encoding); err != nil {
 			return nil, access.Invalid("encoding", "is not the name of an encoding, such as utf-8, windows-1252 or utf-16le")
@@ -65,7 +66,7 @@ func (r *request) readSheet(q *importQuery) (_ []sheet.Row, err error) {
 
 func (r *request) site(id access.ID) (site sheet.Site, err error) {
 	env := r.s.Env
-	site = sheet.Site{Zone: id, Digest: func(text []byte) []byte { return env.Master.Derive("imported rights", text) }}
+	site = sheet.Site{Zone: id}
 	if site.Location, err = r.locationOf(id); err != nil {
 		return site, err
 	}
