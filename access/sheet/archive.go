@@ -97,11 +97,13 @@ func neededParts(archive *zip.Reader) ([]*zip.File, error) {
 		unpacked += size
 		packed += part.CompressedSize64
 		if size > limit || unpacked > maxUnpackedSize || packed > maxUnpackedSize {
-			return nil, access.Invalid("body", "unpacks to more than the limit of %d MiB, or of %d MiB for its styles; save the sheet as CSV",
+			return nil, access.Invalid("body",
+				"unpacks to more than the limit of %d MiB, or of %d MiB for its styles; save the sheet as CSV",
 				maxUnpackedSize>>20, maxSettingsSize>>20)
 		}
 		if size > 1<<20 && size/maxPacking > part.CompressedSize64 {
-			return nil, access.Invalid("body", "unpacks to more than the limit of %d times its size; save the sheet as CSV", maxPacking)
+			return nil, access.Invalid("body",
+				"unpacks to more than the limit of %d times its size; save the sheet as CSV", maxPacking)
 		}
 		parts = append(parts, part)
 	}

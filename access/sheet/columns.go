@@ -221,14 +221,16 @@ func (t *table) nameColumns(ignore []string) error {
 		}
 	}
 	if !slices.ContainsFunc(t.columns, column.identifies) {
-		return access.Invalid("body", "has no column left for an externalSubjectId, an email or a credential in its header, row %d",
+		return access.Invalid("body",
+			"has no column left for an externalSubjectId, an email or a credential in its header, row %d",
 			t.header.number)
 	}
 	return nil
 }
 
 func (t *table) twoColumns(f field, heading string) error {
-	return access.Invalid("body", "has two columns for %s in row %d; remove %q, or name it in ignoreColumns", f, t.header.number, heading)
+	return access.Invalid("body", "has two columns for %s in row %d; remove %q, or name it in ignoreColumns",
+		f, t.header.number, heading)
 }
 
 // checkUnknown refuses a file once a row has something in a column that is not understood.

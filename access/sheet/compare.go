@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // compareRows fails the rows that contradict or repeat another. Each check
@@ -110,7 +109,11 @@ func failCopies(entries []*entry) {
 	for _, copies := range groupBy(sound, (*entry).content) {
 		// The one that says most about its person is kept, wherever it stands.
 		kept := slices.MaxFunc(copies, func(a, b *entry) int {
-			return cmp.Or(len(a.details())-len(b.details()), strings.Compare(a.details(), b.details()))
+			return cmp.Or(
+				cmp.Compare(len(a.details()), len(b.details())),
+				cmp.Compare(a.details(), b.details()),
+				cmp.Compare(fmt.Sprint(a.terms.Credentials), fmt.Sprint(b.terms.Credentials)),
+			)
 		})
 		for _, e := range copies {
 			if e != kept {
@@ -157,7 +160,7 @@ func (e *entry) content() string {
 	t := e.terms
 	credentials := make([]string, len(t.Credentials))
 	for i, c := range t.Credentials {
-		credentials[i] = fmt.Sprint(c.Normal())
+		credentials[i] = fmt.Sprint(c.Readings())
 	}
 	slices.Sort(credentials)
 	return fmt.Sprintf("%q %q %q %s %s %t %t %d %d %q", e.person(), t.ExternalID, credentials, t.DoorGroup, t.Schedule,

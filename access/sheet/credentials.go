@@ -45,16 +45,11 @@ func (l *line) addCredential(f field, kind, cell string) {
 
 // kindOf returns the column whose rules hold for a type of credential, or unknown.
 func kindOf(credentialType string) field {
-	for _, f := range []field{badge, pin, plate, qrCode} {
-		if strings.EqualFold(credentialType, string(f)) {
-			return f
-		}
-	}
-	if strings.EqualFold(credentialType, string(card)) {
-		return badge
-	}
-	return unknown
+	return kinds[access.Credential{Type: credentialType}.Normal().Type]
 }
+
+// kinds has the columns by the canonical type of their credentials.
+var kinds = map[string]field{"badge": badge, "pin": pin, "licenseplate": plate, "qrcode": qrCode}
 
 var (
 	zero = regexp.MustCompile(`^0([.,]0+)?$`)
@@ -253,10 +248,10 @@ func countLong(parts []string, least int) int {
 	return count
 }
 
-// monthNames are in the languages of the most used spreadsheets. Each is shortened to three letters or more.
+// monthNames are in the languages of the most used spreadsheets. A cell has their first three letters or more.
 var monthNames = strings.Fields(`
 	january february march april may june july august september october november december
-	janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre
+	janvier fevrier mars avril mai juin juillet aout septembre octobre novembre
 	januar janner februar marz mrz juni juli oktober dezember januari februari maart mrt mei augustus maj
 	enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre
 	janeiro fevereiro marco maio junho julho setembro outubro novembro dezembro desember
@@ -270,10 +265,11 @@ var (
 	// These match what 1/2345, 1/2 and 21:58 become.
 	monthAndYear = regexp.MustCompile(`^(\pL{3,})\.?[-/. ](?:\d\d?|(?:19|[2-9]\d)\d\d)$`)
 	dayAndMonth  = regexp.MustCompile(`^\d\d?(?:\. ?|[-/ ])(\pL{3,})\.?(?:[-/ ](?:\d\d|\d{4}))?$`)
-	numericDate  = regexp.MustCompile(`^(?:[0-3]?\d[-/.] ?[0-3]?\d[-/.] ?(?:\d\d|\d{4})|\d{4}[-/.] ?[01]?\d[-/.] ?[0-3]?\d\.?)(?:[ T]\d\d?:.*)?$`)
-	eastAsian    = regexp.MustCompile(`^\d+ ?[年月년월]`)
-	timeOfDay    = regexp.MustCompile(`(?i)^\d+:[0-5]\d(?::[0-5]\d(?: ?[ap]m)?| ?[ap]m)$`)
-	// A time whose minutes run past 59, such as 001:11572, is shown as a fraction of days.
+	numericDate  = regexp.MustCompile(`^(?:[0-3]?\d[-/.] ?[0-3]?\d[-/.] ?(?:\d\d|\d{4})|` +
+		`\d{4}[-/.] ?[01]?\d[-/.] ?[0-3]?\d\.?)(?:[ T]\d\d?:.*)?$`)
+	eastAsian = regexp.MustCompile(`^\d+ ?[年月년월]`)
+	timeOfDay = regexp.MustCompile(`(?i)^\d+:[0-5]\d(?::[0-5]\d(?: ?[ap]m)?| ?[ap]m)$`)
+	// A time whose minutes run past 59 may be shown as a number of days.
 	partOfDay = regexp.MustCompile(`^\d{1,2}[.,]\d{7,}$`)
 )
 
@@ -285,5 +281,6 @@ func looksLikeDate(cell string) bool {
 			return slices.ContainsFunc(monthNames, func(month string) bool { return strings.HasPrefix(month, name) })
 		}
 	}
-	return numericDate.MatchString(cell) || eastAsian.MatchString(cell) || timeOfDay.MatchString(cell) || partOfDay.MatchString(cell)
+	return numericDate.MatchString(cell) || eastAsian.MatchString(cell) ||
+		timeOfDay.MatchString(cell) || partOfDay.MatchString(cell)
 }

@@ -96,7 +96,7 @@ func TestCellsThatAreNotOneCredential(t *testing.T) {
 func TestATypeInACellHasTheRulesOfItsColumn(t *testing.T) {
 	for cells, want := range map[string]string{
 		"PIN,0": "but has no badge", "pin,TBC": "is a remark", "card,Jan-45": "into a date", "iris,pending": "is a remark",
-		"numberRaw,0": "", "textRaw,Jan-45": "", "pin,123 456": "",
+		"PIN code,1234/5678": "several", "numberRaw,0": "", "textRaw,Jan-45": "", "pin,123 456": "",
 	} {
 		row := read(t, "email,to,credentialType,credentialValue\na@x,2030-01-31,"+cells+"\n", Options{})[0]
 		if !failsWith(row.Err, want) {

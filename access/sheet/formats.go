@@ -198,7 +198,10 @@ func (all *formats) applyPattern(value float64, pattern string) (string, error) 
 		}
 		all.scratchStyles[pattern] = style
 	}
-	err := errors.Join(all.scratch.SetCellFloat(sheet, place, value, -1, 64), all.scratch.SetCellStyle(sheet, place, place, style))
+	err := errors.Join(
+		all.scratch.SetCellFloat(sheet, place, value, -1, 64),
+		all.scratch.SetCellStyle(sheet, place, place, style),
+	)
 	if err != nil {
 		return "", fmt.Errorf("set the cell: %w", err)
 	}

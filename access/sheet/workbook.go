@@ -136,7 +136,9 @@ func (w *workbook) headerOf(g *grid) (header record, found bool) {
 func chooseSheet(sheets []headedSheet) (headedSheet, error) {
 	// A sheet of instructions has rows such as "email, The person's address".
 	convincing := slices.DeleteFunc(slices.Clone(sheets), func(s headedSheet) bool {
-		hasOtherText := slices.ContainsFunc(s.header.cells, func(text string) bool { return text != "" && fieldOf(text) == unknown })
+		hasOtherText := slices.ContainsFunc(s.header.cells, func(text string) bool {
+			return text != "" && fieldOf(text) == unknown
+		})
 		return hasOtherText && headerScore(s.header.cells) == 1
 	})
 	if len(convincing) > 0 {

@@ -54,9 +54,11 @@ func bookOf(rows ...[]any) *excelize.File {
 
 func saved(book *excelize.File) string { return must(book.WriteToBuffer()).String() }
 
+var smallWorkbook = saved(bookOf([]any{"badge", "to"}, []any{shown{7, "000"}, shown{46418, 14}}))
+
 // withPart returns a small workbook in which one part is replaced or added.
 func withPart(name, content string) string {
-	file := saved(bookOf([]any{"badge"}, []any{shown{7, "000"}, shown{7, 14}}))
+	file := smallWorkbook
 	var out bytes.Buffer
 	w := zip.NewWriter(&out)
 	for _, part := range must(zip.NewReader(strings.NewReader(file), int64(len(file)))).File {
