@@ -8,7 +8,7 @@ func dataFileRoutes() []*route {
 		return r.within(bulk).about("Every page of " + list + ", streamed. An export that fails part-way closes the connection before its last chunk.")
 	}
 	return group("Import, export and reports",
-		change("POST /imports importFile", "Import people and rights from a CSV file", 202, importFile, showBatchAccepted).needs(access.MayProvision).takesFile().
+		change("POST /imports importFile", "Import people and rights from a CSV file or an .xlsx workbook", 202, importFile, showBatchAccepted).needs(access.MayProvision).takesFile().
 			about("It starts a batch, whose results give each row's fate. A bad row fails alone, and importing the same file again changes nothing."),
 
 		exported(stream("/exports/activity-logs exportActivity", "Export activity", formats, exportActivity), "/activity-logs"),

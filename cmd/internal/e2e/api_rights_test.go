@@ -184,8 +184,7 @@ func TestAPIProvisioning(t *testing.T) {
 			w.acme.post("/access-rights", longer).is(409)
 			w.decides("unknown_credential", entranceReader, "card", card)
 
-			w.acme.provision(amended(right, carrying("card", unique("other")))).is(201).has("status", "active")
-			w.acme.provision(longer).fails(409, "revoked_by_operator")
+			w.acme.provision(amended(right, carrying("card", unique("other")))).fails(409, "revoked_by_operator")
 			w.acme.post("/access-rights/"+id+"/actions/reinstate", nil).is(403)
 			person.post("/access-rights/"+id+"/actions/reinstate", nil).is(202)
 			w.acme.provision(longer).is(201)
@@ -206,14 +205,16 @@ func TestAPIProvisioning(t *testing.T) {
 		id := w.acme.provision(right).is(201).id()
 		replacement := w.operator.post("/access-rights/"+id+"/credentials", carrying("badge", "spare badge")).is(201).id()
 		w.acme.provision(right).is(200).has("id", replacement, "credentials.0.value", "spare badge")
-		w.acme.provision(amended(right, obj{"validTo": today.Add(72 * time.Hour)})).fails(409, "revoked_by_operator")
-		w.acme.provision(amended(right, carrying("BADGE", " LOST BADGE", "card", "more"))).fails(409, "revoked_by_operator")
+		right = amended(right, obj{"validTo": today.Add(72 * time.Hour)})
+		replacement = w.acme.provision(right).is(201).
+			has("validTo", right["validTo"], "credentials.0.value", "spare badge", "credentials.1", nil, "warnings.0.code", "changed_by_operator").id()
 		w.acme.post("/access-rights/"+replacement+"/credentials", carrying("badge", "lost badge")).fails(409, "revoked_by_operator")
 		w.decides("unknown_credential", entranceReader, "badge", "lost badge")
 		w.decides("granted", entranceReader, "badge", "spare badge")
 
 		second := w.operator.post("/access-rights/"+replacement+"/credentials", carrying("badge", "third badge")).is(201).id()
 		w.acme.provision(right).is(200).has("id", second)
+		w.acme.provision(amended(right, carrying("BADGE", " LOST BADGE", "card", "more"))).is(201).has("credentials.0.value", "more", "credentials.1", nil)
 		w.operator.post("/access-rights/"+id+"/actions/reinstate", nil).is(202)
 		w.acme.provision(right).is(201).has("credentials.0.value", "lost badge")
 	})

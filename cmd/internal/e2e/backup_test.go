@@ -56,9 +56,12 @@ func (w *world) restore(path string) {
 		orPanic(io.ReadAll(in.Stream(name)))
 	}
 	for _, table := range manifest.Database.Tables {
+		archived := string(orPanic(io.ReadAll(in.Stream("database/" + table.Name))))
+		if manifest.Database.Schema < dump.Schema && slices.Contains(reshapedTables, table.Name) {
+			continue
+		}
 		var restored strings.Builder
 		orPanic(dump.Copy(t.Context(), table, &restored))
-		archived := string(orPanic(io.ReadAll(in.Stream("database/" + table.Name))))
 		if table.Name == "rollouts" {
 			archived = strings.ReplaceAll(archived, "\trunning\t", "\tpaused\t")
 		}

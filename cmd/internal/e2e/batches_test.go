@@ -27,7 +27,7 @@ func TestABadItemOfABatchFailsAlone(t *testing.T) {
 		booking("nobody", "badge", "T", obj{"userId": seattleStaff}), booking("b-7", "badge", "AGAIN"),
 		booking("guest", "badge", "Secret-Qwxz", obj{"userId": nil, "user": obj{"externalSubjectId": "guest"}}))
 
-	w.ran(w.acme.post("/provisioning/batches", obj{"items": items, "dryRun": true})).has("created", 1102, "failed", 4)
+	w.ran(w.acme.post("/provisioning/batches", obj{"items": items, "dryRun": true})).has("created", 1101, "failed", 5)
 	w.acme.get("/access-rights?externalId=b-1").has("items", []any{})
 	w.acme.get("/users?externalSubjectId=guest").has("items", []any{})
 
@@ -35,17 +35,17 @@ func TestABadItemOfABatchFailsAlone(t *testing.T) {
 	accepted := w.acme.post("/provisioning/batches", obj{"items": items})
 	w.stop()
 	w.start()
-	batch := w.ran(accepted).has("total", 1106, "done", 1106, "created", 1101, "replaced", 1, "failed", 4)
+	batch := w.ran(accepted).has("total", 1106, "done", 1106, "created", 1101, "failed", 5)
 	results := "/provisioning/batches/" + batch.id() + "/results"
 	w.acme.get(results+"?outcome=failed").has("items.0.index", 1100, "items.0.externalId", "typo", "items.0.detail", "vaildTo: is not known here",
-		"items.1.code", "validation_failed", "items.2.code", "not_found", "items.3.code", "not_found", "items.4", nil)
+		"items.1.code", "validation_failed", "items.2.code", "not_found", "items.3.code", "not_found", "items.4.code", "repeated_external_id", "items.5", nil)
 	if all := w.acme.all(results + "?limit=300"); len(all) != 1106 || all[1105].at("index") != 1105.0 {
 		t.Errorf("there are %d results", len(all))
 	}
 	w.northwind.get(results).is(404)
 	w.synced(edge1)
-	if reasons := w.present(entranceReader, "badge", "b-1099") + " " + w.present(entranceReader, "badge", "b-7"); reasons != "granted unknown_credential" {
-		t.Errorf("the last right and the one that was replaced are %s", reasons)
+	if reasons := w.present(entranceReader, "badge", "b-1099") + " " + w.present(entranceReader, "badge", "b-7"); reasons != "granted granted" {
+		t.Errorf("the last right and the one that was repeated are %s", reasons)
 	}
 	if tables := w.tablesHolding("Secret-Qwxz"); len(tables) != 1 {
 		t.Errorf("a credential is in %v", tables)

@@ -146,5 +146,5 @@ func TestAResendDoesNotBringBackADeletedGuest(t *testing.T) {
 
 	// While the guest is still known, another can be told from them.
 	w.operator.delete("/access-rights/" + w.acme.provision(stay("room", "first", drawn)).is(201).id()).is(204)
-	w.acme.provision(stay("room", "second", drawn)).is(201)
+	w.acme.provision(stay("room", "second", drawn)).fails(409, "revoked_by_operator")
 }
