@@ -67,7 +67,6 @@ export const choices = (...codes: string[]) => codes.map((value) => ({ value, la
 
 export const credentialTypes = [
   { value: "badge", label: "Badge" },
-  { value: "card", label: "Card" },
   { value: "pin", label: "PIN" },
   { value: "qrCode", label: "QR code" },
   { value: "licensePlate", label: "Plate" },
@@ -75,7 +74,7 @@ export const credentialTypes = [
 
 export const credentialType = (type: string) => credentialTypes.find(({ value }) => value.toLowerCase() === type.toLowerCase())?.label ?? type;
 
-export const isPin = (type: string) => type.trim().toLowerCase() === "pin";
+export const isPin = (type: string) => /^pin(code)?$/i.test(type.replace(/[\s_-]/g, ""));
 
 const reasons: Record<string, [short: string, advice: string]> = {
   granted: ["Granted", "A right for this door is in force."],

@@ -75,8 +75,8 @@ export const Tag = ({ tone = "plain", children }: Children & { tone?: Tone }) =>
 const tones: Partial<Record<Tone, string[]>> = {
   good: ["succeeded", "completed", "active", "online", "delivered", "created", "cleared", "confirmed"],
   bad: ["failed", "halted", "offline", "error", "revoked", "lockdown", "locked", "gone", "owner_lost_access", "suspended"],
-  warn: ["warning", "warn", "paused", "out_of_sync", "held", "unlocked", "skipped", "expired"],
-  info: ["pending", "running", "updating", "replaced", "upcoming"],
+  warn: ["warning", "warn", "paused", "out_of_sync", "held", "unlocked", "skipped", "overruled", "expired"],
+  info: ["pending", "running", "updating", "replaced", "updated", "upcoming"],
 };
 
 /** Shows a status code of the API in words, in the colour of what it means. */

@@ -10,7 +10,7 @@ import { Form } from "../ui/Form";
 import { choices, count, fromWallClock, number, words } from "../ui/format";
 import { Link } from "../ui/Link";
 import { List } from "../ui/List";
-import { Empty, Loaded, Page, Panel, Status } from "../ui/parts";
+import { Empty, Loaded, Page, Pair, Panel, Status } from "../ui/parts";
 import { pick, zoneField } from "../ui/Picker";
 
 type Upload = Params<"POST /imports"> & { file: File };
@@ -36,7 +36,7 @@ function ImportForm() {
   return (
     <Panel padded title="Import people and rights">
       <p className="dim">
-        A CSV file with a row for each right, and columns such as Name, Email, Badge, PIN, Plate, Door group, From and Until. You see a preview before
+        A CSV file or an Excel workbook with a row for each right, and columns such as Name, Email, Badge, PIN, Plate, Door group, From and Until. You see a preview before
         anything changes.
       </p>
       <Form<Upload>
@@ -62,6 +62,9 @@ function ImportForm() {
             options: [{ value: "windows-1252", label: "Windows-1252, as in Excel's plain CSV" }],
           },
           { name: "ignoreColumns", label: "Columns to ignore", placeholder: "Hours,Floor" },
+          { name: "sheet", label: "Sheet of a workbook", placeholder: "The one that has a header" },
+          { name: "confirm", label: "Replace rights that are for other doors", type: "switch" },
+          { name: "sharedEmails", label: "People with ids of their own may share an email", type: "switch" },
         ]}
       />
     </Panel>
@@ -124,7 +127,7 @@ export function Data() {
   );
 }
 
-const outcomes = ["created", "replaced", "unchanged", "skipped", "failed"] as const;
+const outcomes = ["created", "replaced", "updated", "unchanged", "overruled", "skipped", "failed"] as const;
 
 export function Import({ id }: ViewProps) {
   const [, navigate] = useLocation();
@@ -181,7 +184,10 @@ export function Import({ id }: ViewProps) {
                 columns={{
                   Row: (r) => words(r.label ?? `item ${r.index + 1}`),
                   Outcome: (r) => <Status is={r.outcome} />,
-                  Detail: (r) => r.detail ?? (r.accessRightId && !batch.dryRun && <Link href={`/rights/${r.accessRightId}`}>See the right</Link>),
+                  Detail: (r) => (
+<Pair under={r.warning && `Check this: ${r.warning}`}>
+{r.detail} {r.accessRightId && !batch.dryRun && <Link href={`/rights/${r.accessRightId}`}>See the right</Link>}
+</Pair>),
                 }}
               />
             </Panel>

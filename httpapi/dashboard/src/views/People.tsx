@@ -1,11 +1,12 @@
+import { Button } from "@mantine/core";
 import type { ReactNode } from "react";
 import { useLocation } from "wouter";
 import { call, send, type Schema } from "../api/client";
 import { useCaller } from "../api/session";
-import { ask, dangerous } from "../ui/dialogs";
+import { ask, close, dangerous, show } from "../ui/dialogs";
 import { ChoiceFilter, PlaceFilter, TenantFilter, useFilters } from "../ui/filters";
 import { descriptionField, type Field } from "../ui/Form";
-import { credentialType, instant } from "../ui/format";
+import { count, credentialType, instant } from "../ui/format";
 import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Name, Page, Pair, Panel, Tabs } from "../ui/parts";
@@ -60,7 +61,7 @@ export function People() {
         params={filters}
         empty={
           <Empty title="Nobody yet">
-            Add a person, <Link href="/data">import a CSV file</Link>, or let a booking system send them with an API key.
+            Add a person, <Link href="/data">import a spreadsheet</Link>, or let a booking system send them with an API key.
           </Empty>
         }
         columns={{
@@ -94,6 +95,27 @@ export function Rights() {
   );
 }
 
+/** Says whose a credential was, and whether the doors know that it is blocked. */
+function Blocked({ block: { holders, matchedRights, delivery } }: { block: Schema["BlockedCredential"] }) {
+  const unconfirmed = delivery ? delivery.total - delivery.confirmed : 0;
+  return (
+    <>
+      {matchedRights ? (
+        <p>
+          It is on {count(matchedRights, "active right")}
+          {holders && `, held by ${holders.map((holder) => holder.fullName ?? "a person with no name").join(", ")}`}.
+        </p>
+      ) : (
+        <p className="verdict warn">No active right has this credential. If someone should have it, check its type and its value.</p>
+      )}
+      {unconfirmed > 0 && <p className="verdict warn">It may still open doors at {count(unconfirmed, "cabinet")}, which have yet to confirm the block.</p>}
+      <div className="row end">
+        <Button onClick={close}>Done</Button>
+      </div>
+    </>
+  );
+}
+
 export function Blocks() {
   const { may, mayInATenant } = useCaller();
   const [filters] = useFilters("tenantId");
@@ -110,7 +132,10 @@ export function Blocks() {
         { name: "value", label: "Value", required: true },
         descriptionField,
       ],
-      submit: ({ type, value, ...rest }) => call("POST /blocked-credentials", {}, { ...rest, credential: { type, value } }),
+      async submit({ type, value, ...rest }) {
+        const blocked = await call("POST /blocked-credentials", { wait: "2s" }, { ...rest, credential: { type, value } });
+        show("The credential is blocked", <Blocked block={blocked} />);
+      },
     });
   return (
     <PeoplePage filters={<TenantFilter />} actions={mayInATenant("provision") && <Add onClick={block}>Block a credential</Add>}>

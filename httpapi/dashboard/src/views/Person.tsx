@@ -8,7 +8,7 @@ import { useCaller } from "../api/session";
 import type { ViewProps } from "../shell/routes";
 import { ask, dangerous, run } from "../ui/dialogs";
 import { useFilters } from "../ui/filters";
-import { advice, credentialType, fromWallClock, reason } from "../ui/format";
+import { advice, credentialType, fromWallClock, instant, reason } from "../ui/format";
 import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Failure, Loaded, Name, Page, Panel, Status } from "../ui/parts";
@@ -114,7 +114,8 @@ function Check({ user }: { user: Schema["User"] }) {
 export function Person({ id }: ViewProps) {
   const { may } = useCaller();
   const [, navigate] = useLocation();
-  const suspended = useRead("GET /users/{id}/suspension", { id }).data?.suspended;
+  const suspensions = useRead("GET /users/{id}/suspension", { id }).data?.sources ?? [];
+  const suspended = suspensions.length > 0;
   const leave = () => navigate("/people");
   return (
     <Loaded query={useRead("GET /users/{id}", { id })}>
@@ -128,6 +129,15 @@ export function Person({ id }: ViewProps) {
             initial: user,
             fields: personFields,
             submit: (changes) => call("PATCH /users/{id}", { id }, changes),
+          });
+        const suspend = () =>
+          ask<Schema["NewSuspension"]>({
+            title: `Suspend ${name}?`,
+            text: "None of their rights opens anything until a person ends the suspension.",
+            verb: "Suspend",
+            danger: true,
+            fields: [{ name: "reason", label: "Reason" }],
+            submit: (suspension) => call("PUT /users/{id}/suspension", { id }, suspension),
           });
         const actions = [
           provisions && { label: "Edit", run: edit },
@@ -146,11 +156,9 @@ export function Person({ id }: ViewProps) {
                   submit: () => call("DELETE /users/{id}/suspension", { id }),
                 }),
             },
+          // A booking system can lift its own suspension, so a person may want to add theirs.
           provisions &&
-            !suspended &&
-            dangerous("Suspend", name, "None of their rights opens anything until the suspension ends.", () =>
-              call("PUT /users/{id}/suspension", { id }),
-            ),
+            !suspensions.some(({ source }) => source === "people") && { label: "Suspend", danger: true, run: suspend },
           may("manage", user) &&
             dangerous(
               "Erase",
@@ -184,6 +192,12 @@ export function Person({ id }: ViewProps) {
               </>
             }
           >
+            {suspensions.map(({ source, reason: why, since }) => (
+              <p key={source} className="verdict bad">
+                <strong>Suspended by {source === "people" ? "a person" : "a booking system"} since {instant(since)}</strong>
+                {why}
+              </p>
+            ))}
             <Check user={user} />
             <Panel title="Rights and their revisions">
               <RightList params={{ userId: id }} />

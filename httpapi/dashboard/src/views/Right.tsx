@@ -66,7 +66,7 @@ function RightActions({ right, large }: { right: AccessRight; large?: boolean })
             run: () =>
               ask({
                 title: "Hand this right back?",
-                text: "What a person changed is undone, and a right that a person revoked can open doors again.",
+                text: "The booking system's next message undoes what a person changed, and a right that a person revoked opens doors again at once.",
                 verb: "Hand back",
                 submit: () => call("POST /access-rights/{id}/actions/reinstate", { id }),
               }),
@@ -85,7 +85,7 @@ function RightActions({ right, large }: { right: AccessRight; large?: boolean })
 }
 
 const credentialsLink = (r: AccessRight) => (
-  <Link href={`/rights/${r.id}`}>{r.credentials.map((c) => credentialText(c)).join(", ") || "Erased"}</Link>
+  <Link href={`/rights/${r.id}`}>{r.credentials.map((c) => credentialText(c)).join(", ") || (r.userId ? "None left" : "Erased")}</Link>
 );
 
 export function RightList({ params }: { params: Params<"GET /access-rights"> }) {
@@ -222,6 +222,8 @@ export function Right({ id }: ViewProps) {
                 Zone: <Name id={r.zoneId} to="/zones" />,
                 Doors: <Name id={r.doorGroupId} none="Every door" />,
                 Schedule: <Name id={r.scheduleId} none="At any time" />,
+                "Not at": r.limits?.withheldDoorIds.length ? r.limits.withheldDoorIds.map((door) => (<div key={door}><Name id={door} to="/doors" /></div>)) : undefined,
+                "And only during": r.limits?.scheduleId ? <Name id={r.limits.scheduleId} /> : undefined,
                 Valid: <Window right={r} />,
                 Revoked: r.revokedAt ? instant(r.revokedAt) : undefined,
                 Metadata: r.metadata ? <pre>{JSON.stringify(r.metadata, null, 1)}</pre> : undefined,
