@@ -14,7 +14,7 @@ VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || \
 PROTOS := transport/wire/wire.proto actors/mail/mail.proto
 DASHBOARD := httpapi/dashboard
 
-.PHONY: build dist run test lint bench api generate postgres dashboard lint-dashboard test-dashboard bench-dashboard
+.PHONY: build dist run test lint bench api generate timezones postgres dashboard lint-dashboard test-dashboard bench-dashboard
 
 build:
 	go build -ldflags "-X wardn/cmd/internal/cli.stamp=$(VERSION)" -o bin/ ./cmd/wardn ./cmd/wardn-cabinet ./bench/wardn-bench
@@ -65,6 +65,16 @@ generate:
 	mv bin/openapi.json docs/openapi.json
 	go test -p 1 ./cmd/wardn ./cmd/wardn-cabinet -run TestConfigurationPage -rewrite
 	$(MAKE) dashboard
+
+# The package is only unpacked, so the machine's own zone files play no part. Run apt-get update first.
+# From Debian 13 on, the names that are kept for compatibility are in a package of their own.
+timezones:
+	rm -rf bin/tzdata
+	mkdir -p bin/tzdata
+	cd bin/tzdata && apt-get download tzdata $$(apt-cache pkgnames tzdata-legacy)
+	for package in bin/tzdata/*.deb; do dpkg-deb --extract $$package bin/tzdata/files || exit; done
+	go run ./cmd/internal/tzgen bin/tzdata/files/usr/share/zoneinfo > bin/tzdata/rules.zip
+	mv bin/tzdata/rules.zip access/tzdb/rules.zip
 
 $(DASHBOARD)/node_modules/.package-lock.json: $(DASHBOARD)/package-lock.json
 	@.ci/install node

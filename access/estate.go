@@ -1,9 +1,6 @@
 package access
 
-import (
-	"sync"
-	"time"
-)
+import "time"
 
 // Tenant is a customer.
 type Tenant struct {
@@ -99,27 +96,3 @@ type Firmware struct {
 	Signature []byte
 	CreatedAt time.Time
 }
-
-// CheckTimezone returns a [Fault] unless name is an IANA time zone.
-func CheckTimezone(field, name string) error {
-	if Timezone(name) == nil {
-		return Invalid(field, "is not an IANA time zone such as Europe/Brussels")
-	}
-	return nil
-}
-
-// Timezone returns the IANA time zone of that name, or nil.
-func Timezone(name string) *time.Location {
-	if location, known := knownTimezones.Load(name); known {
-		return location.(*time.Location)
-	}
-	location, err := time.LoadLocation(name)
-	if err != nil || name == "" || name == "Local" {
-		return nil
-	}
-	knownTimezones.Store(name, location)
-	return location
-}
-
-// knownTimezones spares the time package from parsing a zone for every right.
-var knownTimezones sync.Map

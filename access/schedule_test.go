@@ -3,7 +3,6 @@ package access
 import (
 	"testing"
 	"time"
-	_ "time/tzdata"
 
 	"pgregory.net/rapid"
 )

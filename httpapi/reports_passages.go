@@ -76,5 +76,9 @@ func (r *request) locationOf(id access.ID) (*time.Location, error) {
 	if err != nil {
 		return nil, err
 	}
-	return time.LoadLocation(zone.Timezone)
+	location := access.Timezone(zone.Timezone)
+	if location == nil {
+		return nil, access.Conflict("unknown_timezone", "the zone's timezone %q is not an IANA time zone; change it", zone.Timezone)
+	}
+	return location, nil
 }

@@ -1563,11 +1563,14 @@ func (x *Reader) GetOverstay() bool {
 // Schedule is the value of a record of kind 5. Its key is the schedule's id.
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The IANA name of the zone's time zone.
+	// For firmware that does not read timezone_rules: the IANA name of the zone's
+	// time zone, or of one that keeps the same time in older rules too.
 	Timezone string    `protobuf:"bytes,1,opt,name=timezone,proto3" json:"timezone,omitempty"`
 	Periods  []*Period `protobuf:"bytes,2,rep,name=periods,proto3" json:"periods,omitempty"`
 	// Local dates, in days since 1970-01-01.
-	Holidays      []int32 `protobuf:"varint,3,rep,packed,name=holidays,proto3" json:"holidays,omitempty"`
+	Holidays []int32 `protobuf:"varint,3,rep,packed,name=holidays,proto3" json:"holidays,omitempty"`
+	// The server's rules for the zone's time zone, as a TZif file (RFC 9636).
+	TimezoneRules []byte `protobuf:"bytes,4,opt,name=timezone_rules,json=timezoneRules,proto3" json:"timezone_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1619,6 +1622,13 @@ func (x *Schedule) GetPeriods() []*Period {
 func (x *Schedule) GetHolidays() []int32 {
 	if x != nil {
 		return x.Holidays
+	}
+	return nil
+}
+
+func (x *Schedule) GetTimezoneRules() []byte {
+	if x != nil {
+		return x.TimezoneRules
 	}
 	return nil
 }
@@ -1850,7 +1860,9 @@ type Event struct {
 	// a reader.
 	Alarm string `protobuf:"bytes,14,opt,name=alarm,proto3" json:"alarm,omitempty"`
 	// The direction of the reader, for kind access.
-	Direction     string `protobuf:"bytes,15,opt,name=direction,proto3" json:"direction,omitempty"`
+	Direction string `protobuf:"bytes,15,opt,name=direction,proto3" json:"direction,omitempty"`
+	// The credential's lookup key, for a passage with a direction that a right allowed.
+	PassageKey    []byte `protobuf:"bytes,16,opt,name=passage_key,json=passageKey,proto3" json:"passage_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1988,6 +2000,13 @@ func (x *Event) GetDirection() string {
 		return x.Direction
 	}
 	return ""
+}
+
+func (x *Event) GetPassageKey() []byte {
+	if x != nil {
+		return x.PassageKey
+	}
+	return nil
 }
 
 // Command is run at most once, by the start that it names, before its deadline.
@@ -2183,7 +2202,7 @@ type OpenDoor struct {
 	// For whom the server has decided, and by which right. The event names both.
 	User  []byte `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	Right []byte `protobuf:"bytes,3,opt,name=right,proto3" json:"right,omitempty"`
-	// That right passes a lockdown.
+	// That right passes a lockdown: it is an emergency right, or the user is leaving.
 	Emergency     bool `protobuf:"varint,4,opt,name=emergency,proto3" json:"emergency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2794,11 +2813,12 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x06Reader\x12\x12\n" +
 	"\x04door\x18\x01 \x01(\fR\x04door\x12\x1c\n" +
 	"\tdirection\x18\x02 \x01(\tR\tdirection\x12\x1a\n" +
-	"\boverstay\x18\x03 \x01(\bR\boverstay\"n\n" +
+	"\boverstay\x18\x03 \x01(\bR\boverstay\"\x95\x01\n" +
 	"\bSchedule\x12\x1a\n" +
 	"\btimezone\x18\x01 \x01(\tR\btimezone\x12*\n" +
 	"\aperiods\x18\x02 \x03(\v2\x10.wardn.v1.PeriodR\aperiods\x12\x1a\n" +
-	"\bholidays\x18\x03 \x03(\x05R\bholidays\"@\n" +
+	"\bholidays\x18\x03 \x03(\x05R\bholidays\x12%\n" +
+	"\x0etimezone_rules\x18\x04 \x01(\fR\rtimezoneRules\"@\n" +
 	"\x06Period\x12\x12\n" +
 	"\x04days\x18\x01 \x01(\rR\x04days\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\rR\x04from\x12\x0e\n" +
@@ -2812,7 +2832,7 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\bEventAck\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\fR\x06stream\x12\x12\n" +
 	"\x04mark\x18\x02 \x01(\x04R\x04mark\x12\x10\n" +
-	"\x03gap\x18\x03 \x01(\bR\x03gap\"\x9b\x03\n" +
+	"\x03gap\x18\x03 \x01(\bR\x03gap\"\xbc\x03\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1f\n" +
 	"\voccurred_at\x18\x02 \x01(\x03R\n" +
@@ -2830,7 +2850,9 @@ const file_transport_wire_wire_proto_rawDesc = "" +
 	"\x05level\x18\f \x01(\tR\x05level\x12\x12\n" +
 	"\x04text\x18\r \x01(\tR\x04text\x12\x14\n" +
 	"\x05alarm\x18\x0e \x01(\tR\x05alarm\x12\x1c\n" +
-	"\tdirection\x18\x0f \x01(\tR\tdirection\"\xa9\x03\n" +
+	"\tdirection\x18\x0f \x01(\tR\tdirection\x12\x1f\n" +
+	"\vpassage_key\x18\x10 \x01(\fR\n" +
+	"passageKey\"\xa9\x03\n" +
 	"\aCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\fR\x04boot\x12\x1a\n" +

@@ -30,6 +30,7 @@ import (
 	"wardn/actors"
 	"wardn/actors/control"
 	"wardn/actors/control/callers"
+	"wardn/actors/control/estate"
 	"wardn/actors/control/upgrade"
 	"wardn/actors/control/upkeep"
 	"wardn/actors/control/webhooks"
@@ -115,6 +116,9 @@ func Start(ctx context.Context, settings *Settings, options Options) (_ *Server,
 	s.onClose(func() error { courier.Close(); return nil })
 	system, err := s.startActors(ctx, courier)
 	if err != nil {
+		return nil, err
+	}
+	if err := estate.RefreshTimezones(ctx, s.Env, hostTimezone()); err != nil {
 		return nil, err
 	}
 

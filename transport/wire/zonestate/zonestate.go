@@ -5,11 +5,10 @@
 //
 //   - It reads only the records that bear on one door and one credential.
 //   - A record that is missing or cannot be read opens nothing.
+//   - A schedule follows the time zone rules in its own record.
 package zonestate
 
 import (
-	_ "time/tzdata" // A board may have no zone files.
-
 	"wardn/access"
 	"wardn/transport/wire"
 )
@@ -67,35 +66,4 @@ func Gate(zone View, id access.ID, door *wire.Door, reader *wire.Reader) access.
 		gate.Unlock = timetable(zone, door.UnlockSchedule)
 	}
 	return gate
-}
-
-// timetable returns nil for a schedule that cannot be followed.
-func timetable(zone View, id []byte) *access.Timetable {
-	var record wire.Schedule
-	if record.UnmarshalVT(zone.Get(wire.KindSchedule, id)) != nil {
-		return nil
-	}
-	t := &access.Timetable{Location: access.Timezone(record.Timezone)}
-	if t.Location == nil {
-		return nil
-	}
-	for _, p := range record.Periods {
-		t.Periods = append(t.Periods, access.Period{Days: access.Days(p.GetDays()), From: access.TimeOfDay(p.GetFrom()), To: access.TimeOfDay(p.GetTo())})
-	}
-	for _, date := range record.Holidays {
-		t.Holidays = append(t.Holidays, access.Date(date))
-	}
-	return t
-}
-
-// ScheduleValue returns the value of a schedule's record.
-func ScheduleValue(week access.Week, timezone string) []byte {
-	record := &wire.Schedule{Timezone: timezone}
-	for _, p := range week.Periods {
-		record.Periods = append(record.Periods, &wire.Period{Days: uint32(p.Days), From: uint32(p.From), To: uint32(p.To)})
-	}
-	for _, date := range week.Holidays {
-		record.Holidays = append(record.Holidays, int32(date))
-	}
-	return wire.Encode(record)
 }
