@@ -45,6 +45,9 @@ const (
 	ReasonUnknownRestriction Reason = "unknown_restriction"
 )
 
+// MaxOverstay is how long after its end a grant can still let its holder out.
+const MaxOverstay = 7 * 24 * time.Hour
+
 // ReasonTooManyAttempts is a cabinet's answer to any PIN at a keypad that it has
 // locked. The PIN is not looked up.
 const ReasonTooManyAttempts Reason = "too_many_attempts"
@@ -79,7 +82,7 @@ type Gate struct {
 	// Unlock, if set, is when a door in [ModeNormal] is unlocked.
 	Unlock *Timetable
 	// Exit is set at a reader that leads out, and Overstay if it also lets out a
-	// grant that has ended or is outside its schedule.
+	// grant that is outside its schedule, or ended less than [MaxOverstay] ago.
 	Exit, Overstay bool
 }
 
@@ -177,7 +180,7 @@ func (e Entry) verdict(door Gate, at time.Time) Reason {
 	default:
 		return ReasonGranted
 	}
-	if door.Exit && door.Overstay && e.Granted && !e.UnknownRestriction {
+	if door.Exit && door.Overstay && e.Granted && !e.UnknownRestriction && at.Sub(e.Window.To) < MaxOverstay {
 		return ReasonOverstay
 	}
 	return lapse

@@ -65,3 +65,16 @@ func TestSiteRulesDecide(t *testing.T) {
 		t.Error("a door unlocks by a clock that is not trusted")
 	}
 }
+
+func TestAnOverstayLastsAWeekFromTheEnd(t *testing.T) {
+	exit := Gate{Mode: ModeNormal, Exit: true, Overstay: true}
+	found := []Entry{{Right: id(1), Granted: true, Window: Window{hour(0), hour(1)}}}
+	const day = 24 * time.Hour
+	for late, want := range map[time.Duration]Reason{
+		0: ReasonOverstay, 7*day - time.Microsecond: ReasonOverstay, 7 * day: ReasonExpired, 60 * day: ReasonExpired,
+	} {
+		if got := Decide(exit, Request{At: hour(1).Add(late)}, found).Reason; got != want {
+			t.Errorf("%s after the end: %s, want %s", late, got, want)
+		}
+	}
+}
