@@ -26,6 +26,9 @@ func getReadiness(r *request, _ *none) (readinessView, error) {
 	if !r.s.Actors.Member() {
 		return readinessView{}, access.NewFault(access.FaultUnavailable, "cut_off", "this node is cut off from its cluster")
 	}
+	if r.s.Simulator != nil && !r.s.Simulator.Ready() {
+		return readinessView{}, access.NewFault(access.FaultUnavailable, "starting", "the demo is still loading its data and starting its cabinets")
+	}
 	ctx, cancel := context.WithTimeout(r.ctx, 3*time.Second)
 	defer cancel()
 	head, err := r.s.Env.DB.FeedHead(ctx)

@@ -14,6 +14,8 @@ import (
 type Simulator interface {
 	// Cabinet returns a cabinet's simulation, starting one if it has no board.
 	Cabinet(ctx context.Context, id access.ID) (SimulatedCabinet, error)
+	// Ready reports whether the demo's data is loaded and its cabinets have started.
+	Ready() bool
 }
 
 // SimulatedCabinet is what can be done at a simulated cabinet.

@@ -5,6 +5,7 @@
 //   - Its passwords are public, so it listens on loopback only.
 //   - A simulated cabinet is the cabinet's own code with virtual readers. It
 //     enrols with a token, keeps its own disk, and connects with mutual TLS.
+//   - /health/ready is 503 until the data is loaded and the cabinets have started.
 package demo
 
 import (
@@ -16,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -40,6 +42,7 @@ type Demo struct {
 	*server.Server
 	dir     string
 	started chan struct{}
+	ready   atomic.Bool
 	stop    context.CancelFunc
 	traffic sync.WaitGroup
 
@@ -79,6 +82,7 @@ func Start(ctx context.Context, settings *server.Settings, options server.Option
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
+	d.ready.Store(true)
 	if traffic {
 		d.traffic.Go(func() { d.comeAndGo(background) })
 	}
@@ -199,6 +203,9 @@ func (d *Demo) awaitInSync(ctx context.Context, id access.ID) {
 		}
 	}
 }
+
+// Ready implements [httpapi.Simulator].
+func (d *Demo) Ready() bool { return d.ready.Load() }
 
 // Cabinet implements [httpapi.Simulator].
 func (d *Demo) Cabinet(ctx context.Context, id access.ID) (httpapi.SimulatedCabinet, error) {
