@@ -49,6 +49,9 @@ func (s *Server) describe() []byte {
 	types.nameEnums()
 	types.finishInputs()
 	types.finishViews()
+	for _, schema := range types.Map() {
+		describePatterns(schema)
+	}
 	text, err := doc.MarshalJSON()
 	if err == nil {
 		err = (*jsontext.Value)(&text).Indent(jsontext.WithIndent("  "))
@@ -124,6 +127,7 @@ func (r *route) operation(types *schemas) *huma.Operation {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.querySchema.Properties)) {
 		property := r.querySchema.Properties[name]
+		describePatterns(property)
 		if property.Format == "uuid" {
 			property.Examples = nil // The reference would fill in every filter.
 		}

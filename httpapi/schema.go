@@ -142,3 +142,19 @@ func (s *schemas) finishViews() {
 		}
 	}
 }
+
+// describePatterns moves the words for each pattern in a schema into its
+// description. huma has a keyword of its own for them, which OpenAPI does not allow.
+func describePatterns(schema *huma.Schema) {
+	if schema == nil {
+		return
+	}
+	if schema.PatternDescription != "" {
+		schema.Description = strings.TrimSpace(fmt.Sprintf("%s It must be %s.", schema.Description, schema.PatternDescription))
+		schema.PatternDescription = ""
+	}
+	describePatterns(schema.Items)
+	for _, property := range schema.Properties {
+		describePatterns(property)
+	}
+}
