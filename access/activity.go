@@ -77,8 +77,10 @@ type Activity struct {
 	CredentialKey ID
 	// Operation is the command behind an [ActivityRemoteOpen].
 	Operation ID
-	// Direction is that of the reader, at the time.
+	// Direction is that of the reader at the time, or of the remote opening.
 	Direction Direction
+	// PassageKey is the Credential of the row's [Passage]. The log does not keep it.
+	PassageKey ID
 }
 
 // Class returns the row's class.

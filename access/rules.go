@@ -24,11 +24,14 @@ const (
 	DirectionOut Direction = "out"
 )
 
-// Occupant is a user whose last passage with a [Direction] went into a zone.
+// Occupant is a user who went into a zone and has not left it. See [EndStays].
 type Occupant struct {
 	User, Tenant, Zone, Door, Right ID
 	Since                           time.Time
 }
 
 // Moves reports whether the row takes a known user into or out of its zone.
-func (a *Activity) Moves() bool { return a.Direction != "" && a.User != None && a.Reason.Opens() }
+func (a *Activity) Moves() bool {
+	opened := a.Kind == ActivityRemoteOpen || a.Reason.Opens()
+	return opened && a.Direction != "" && a.User != None
+}

@@ -65,11 +65,12 @@ func getOperation(r *request, _ *none) (operationView, error) {
 }
 
 type openRequest struct {
-	UserID access.ID `json:"userId,omitzero" doc:"Open only if this user's rights allow it, and name them in the activity log. It may not be null."`
+	UserID    access.ID        `json:"userId,omitzero" doc:"Open only if this user's rights allow it, and name them in the activity log. It may not be null."`
+	Direction access.Direction `json:"direction,omitzero" enum:"in,out" doc:"The way that the user is going. By default it is out if all the door's readers lead out, and in if some lead in and none out. Otherwise the door decides as an entrance, and counts no one."`
 }
 
 func openDoor(r *request, in *openRequest) control.Change[access.Operation] {
-	return fleet.OpenDoor(r.id("id"), in.UserID)
+	return fleet.OpenDoor(r.id("id"), in.UserID, in.Direction)
 }
 
 type logLevelRequest struct {

@@ -18,6 +18,7 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 		record *wire.Door
 		gate   access.Gate
 		found  []access.Entry
+		key    access.LookupKey
 	)
 	// The door and the rights come from one revision.
 	err := c.cfg.Zone.Read(func(zone store.View) {
@@ -25,6 +26,9 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 		record = zonestate.Door(zone, wire.ID(at.Door))
 		gate = zonestate.Gate(zone, wire.ID(at.Door), record, at)
 		found = zonestate.Entries(zone, zone.HashKey, credential.AsRead()...)
+		if at.Direction != "" {
+			key = access.HashKey(zone.HashKey).Lookup(credential.Normal())
+		}
 	})
 	if err != nil {
 		return access.Decision{}, fmt.Errorf("read zone state: %w", err)
@@ -44,13 +48,17 @@ func (c *Controller) Present(reader access.ID, credential access.Credential) (ac
 	}
 
 	loggable := credential.Loggable(decision.Right)
-	c.record(access.ActivityAccess, doorID, &wire.Event{
+	event := &wire.Event{
 		OccurredAt: now.UnixMicro(), ClockTrusted: trusted,
 		Reader: reader[:], Reason: string(decision.Reason), Direction: at.Direction,
 		Right: wire.IDBytes(decision.Right), User: wire.IDBytes(decision.User),
 		CredentialType:  storable(loggable.Type, access.MaxCredentialType),
 		CredentialValue: storable(loggable.Value, access.MaxCredentialValue),
-	})
+	}
+	if decision.Reason.Opens() && decision.Right != access.None {
+		event.PassageKey = wire.IDBytes(access.ID(key))
+	}
+	c.record(access.ActivityAccess, doorID, event)
 	if locksKeypad {
 		c.record(wire.EventNote, doorID, &wire.Event{
 			Reader: reader[:], Alarm: wire.AlarmKeypadLocked, Level: "warning", Text: "The keypad is locked for a while after repeated wrong PINs.",

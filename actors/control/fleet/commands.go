@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -36,19 +37,31 @@ type order struct {
 }
 
 // OpenDoor releases a door now: for a user if their rights allow it, or for
-// [access.None] on the caller's own authority.
-func OpenDoor(id, user access.ID) control.Change[access.Operation] {
+// [access.None] on the caller's own authority. direction is the way that the user
+// is going. If it is empty, the door's readers tell it where they can.
+func OpenDoor(id, user access.ID, direction access.Direction) control.Change[access.Operation] {
+	if user == access.None && direction != "" {
+		return control.Refuse[access.Operation](access.Invalid("direction", "needs a userId"))
+	}
 	var enrolment access.ID
 	var away error
 	return control.On(persistence.Doors, id, func(ctx context.Context, tx *control.Tx, door access.Door) (access.Operation, error) {
-		open, refusal := allowOpen(ctx, tx.Tx, door, user, tx.Now)
+		reader, err := readerFor(ctx, tx.Tx, door, user, direction)
+		if err != nil {
+			return access.Operation{}, err
+		}
+		open, refusal := allowOpen(ctx, tx.Tx, door, reader, user, tx.Now)
 		// A refusal says more than that the cabinet is away.
 		if err := cmp.Or(refusal, away); err != nil {
 			return access.Operation{}, err
 		}
-		return dispatch(ctx, tx, door.Cabinet, enrolment, order{
+		operation, err := dispatch(ctx, tx, door.Cabinet, enrolment, order{
 			action: "open", deadline: openDeadline, command: &wire.Command{Action: &wire.Command_OpenDoor{OpenDoor: open}},
 		})
+		if reader.Direction != "" {
+			tx.SetDirection(operation.ID, access.Direction(reader.Direction))
+		}
+		return operation, err
 	}).Before(func(ctx context.Context, env *control.Env, scope access.Scope) error {
 		door, err := persistence.Doors.Get(ctx, env.DB, scope, id)
 		if err == nil {
@@ -58,8 +71,34 @@ func OpenDoor(id, user access.ID) control.Change[access.Operation] {
 	})
 }
 
+// readerFor returns the reader that a user's remote opening is decided as. It
+// allows an overstay if one of the door's exit readers does.
+func readerFor(
+	ctx context.Context, src persistence.Source, door access.Door, user access.ID, asked access.Direction,
+) (*wire.Reader, error) {
+	if user == access.None {
+		return &wire.Reader{}, nil
+	}
+	readers, err := persistence.Readers.All(ctx, src, access.KeyScope{Tenant: door.Tenant}, persistence.OfDoor(door.ID))
+	if err != nil {
+		return nil, fmt.Errorf("read the door's readers: %w", err)
+	}
+	direction := cmp.Or(asked, access.DirectionOf(readers))
+	if direction != access.DirectionOut {
+		return &wire.Reader{Direction: string(direction)}, nil
+	}
+	exits := slices.DeleteFunc(readers, func(r access.Reader) bool { return r.Direction != access.DirectionOut })
+	if len(exits) == 0 {
+		return nil, access.Invalid("direction", "can be out only at a door that has a reader whose direction is out")
+	}
+	overstay := slices.ContainsFunc(exits, func(r access.Reader) bool { return r.Overstay })
+	return &wire.Reader{Direction: string(direction), Overstay: overstay}, nil
+}
+
 // allowOpen returns the command that opens a door, or the reason against it as a fault's code.
-func allowOpen(ctx context.Context, src persistence.Source, door access.Door, user access.ID, now time.Time) (*wire.OpenDoor, error) {
+func allowOpen(
+	ctx context.Context, src persistence.Source, door access.Door, reader *wire.Reader, user access.ID, now time.Time,
+) (*wire.OpenDoor, error) {
 	open := &wire.OpenDoor{Door: door.ID[:], User: wire.IDBytes(user)}
 	if user == access.None {
 		if door.Mode == access.ModeLocked {
@@ -82,12 +121,16 @@ func allowOpen(ctx context.Context, src persistence.Source, door access.Door, us
 	if err != nil {
 		return nil, err
 	}
-	decision, err := checks.User(ctx, src, door, rights, now)
+	decision, err := checks.User(ctx, src, door, reader, rights, now)
 	if err == nil && !decision.Reason.Opens() {
 		err = access.Conflict(string(decision.Reason), "the door does not open for this user: %s", decision.Reason)
 	}
 	open.Right = wire.IDBytes(decision.Right)
-	open.Emergency = decision.Reason == access.ReasonGranted && slices.ContainsFunc(rights, func(r access.Right) bool { return r.ID == decision.Right && r.Emergency })
+	if decision.Reason == access.ReasonGranted || decision.Reason == access.ReasonOverstay {
+		leaving := access.Direction(reader.Direction) == access.DirectionOut
+		emergency := slices.ContainsFunc(rights, func(r access.Right) bool { return r.ID == decision.Right && r.Emergency })
+		open.Emergency = leaving || emergency
+	}
 	return open, err
 }
 

@@ -3,11 +3,13 @@ package e2e
 import (
 	"testing"
 
-	"wardn/actors/control"
-	"wardn/persistence"
-	"wardn/transport/wire"
+	"golang.org/x/sync/errgroup"
 
 	"wardn/access"
+	"wardn/actors/control"
+	"wardn/actors/control/estate"
+	"wardn/persistence"
+	"wardn/transport/wire"
 )
 
 // afternoons gives a zone a schedule from 16:00 to 17:00, and a badge that follows it.
@@ -32,7 +34,7 @@ func TestVancouverNoLongerChangesItsClocks(t *testing.T) {
 	user := w.acme.get("/users?externalSubjectId=V1").text("items.0.id")
 	w.acme.get("/access-rights?userId="+user).has("items.0.validFrom", "2027-01-15T23:00:00Z")
 
-	report := w.acme.get("/zones/" + brussels + "/reports/passages?from=2027-01-15T23:00:00Z").is(200)
+	report := w.acme.get("/zones/" + brussels + "/passages?from=2027-01-15T23:00:00Z").is(200)
 	report.has("hours.0.local", "2027-01-15T16:00-07:00")
 }
 
@@ -68,7 +70,7 @@ func TestAStartSendsCabinetsTheRulesThatTheyLack(t *testing.T) {
 	}
 	w.checkAccess(entrance, "badge", "LATE", obj{"at": "2027-01-15T23:00:00Z"}).has("reason", "granted")
 	w.acme.patch("/zones/"+brussels, obj{"name": "Vancouver"}).is(200).has("timezone", name)
-	w.northwind.get("/zones/" + seattle + "/reports/passages").is(200)
+	w.northwind.get("/zones/" + seattle + "/passages").is(200)
 	if w.northwind.get("/zones/"+seattle).text("timezone") == "localtime" {
 		t.Error("a zone still follows whichever host reads it")
 	}
@@ -79,4 +81,20 @@ func TestAStartSendsCabinetsTheRulesThatTheyLack(t *testing.T) {
 	if after := w.count(revisions) + w.count(entries); after != before {
 		t.Errorf("a second start made %d revisions and audit entries", after-before)
 	}
+}
+
+func TestNodesThatStartTogetherSendNewRulesOnce(t *testing.T) {
+	w := newWorld(t)
+	w.afternoons(brussels, "LATE")
+	w.exec("UPDATE zones SET timezone = 'Asia/Tokyo' WHERE id = $1", brussels)
+	before := w.count("SELECT number FROM zone_heads WHERE zone_id = $1", brussels)
+	var nodes errgroup.Group
+	for range 8 {
+		nodes.Go(func() error { return estate.RefreshTimezones(t.Context(), w.demo.Env, "UTC") })
+	}
+	must(t, nodes.Wait())
+	if moved := w.count("SELECT number FROM zone_heads WHERE zone_id = $1", brussels) - before; moved != 1 {
+		t.Errorf("the zone moved by %d revisions, want 1", moved)
+	}
+	w.checkAccess(entrance, "badge", "LATE", obj{"at": "2027-01-15T07:00:00Z"}).has("reason", "granted")
 }
