@@ -44,6 +44,7 @@ func (d *decodedEvent) decode(batch *eventBatch, number uint64, encoded []byte, 
 	}
 	if direction := access.Direction(e.Direction); direction == access.DirectionIn || direction == access.DirectionOut {
 		d.Direction = direction
+		d.PassageKey = wire.ID(e.PassageKey)
 	}
 	d.alarm = access.Condition{Kind: access.AlertKind(d.Kind), Subject: d.Door}
 	// A reader can deliver any bytes, and the passage happened all the same.

@@ -105,6 +105,7 @@ func (in *intake) await() {
 func (in *intake) attempt(ctx context.Context, before *intake) error {
 	in.known = &persistence.Intake{
 		Marks: map[persistence.Stream]uint64{}, Timezones: map[access.ID]string{}, Cabinets: map[access.ID]access.ID{}, Erased: map[access.ID]time.Time{},
+		Directions: map[access.ID]string{}, HashKey: in.s.env.HashKey,
 	}
 	in.moved, in.activity, in.journal = map[persistence.Stream]uint64{}, nil, nil
 	for _, batch := range in.batches {
@@ -156,6 +157,9 @@ func (in *intake) decode(batch *eventBatch) {
 		if _, cached := in.doors.find(event.Door); !cached {
 			in.known.Cabinets[event.Door] = access.None
 		}
+		if event.Operation != access.None {
+			in.known.Directions[event.Operation] = ""
+		}
 		if subject := cmp.Or(event.User, event.CredentialKey); subject != access.None {
 			in.known.Erased[subject] = time.Time{}
 		}
@@ -204,6 +208,9 @@ func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, tim
 	// A badge that is shown after its holder's erasure may be someone else's by then.
 	if at := in.known.Erased[cmp.Or(event.User, event.CredentialKey)]; !at.IsZero() && (event.User != access.None || !event.ClockTrusted || event.OccurredAt.Before(at)) {
 		event.User, event.Right, event.CredentialKey, event.Credential.Value = access.None, access.None, access.None, ""
+	}
+	if event.Kind == access.ActivityRemoteOpen {
+		event.Direction = access.Direction(in.known.Directions[event.Operation])
 	}
 	event.ZoneTimezone = timezone
 	in.activity = append(in.activity, &event.Activity)

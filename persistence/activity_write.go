@@ -27,6 +27,10 @@ type Intake struct {
 	Cabinets map[access.ID]access.ID
 	// Erased holds when each user or credential key was erased, and stays zero if it was not.
 	Erased map[access.ID]time.Time
+	// Directions holds which way the remote opening of each operation led.
+	Directions map[access.ID]string
+	// HashKey is given by the caller, and returns a tenant's.
+	HashKey func(tenant access.ID) access.HashKey
 
 	// Head is where the feed ends, with the events of [Intake.Place] once they have one.
 	Head       FeedCursor
@@ -70,6 +74,7 @@ func (tx *Tx) BeginIntake(ctx context.Context, in, follows *Intake) error {
 	lookUp(tx, in.Timezones, "SELECT id, timezone FROM zones WHERE id = ANY($1)")
 	lookUp(tx, in.Cabinets, "SELECT id, cabinet_id FROM doors WHERE id = ANY($1)")
 	lookUp(tx, in.Erased, erasedSQL)
+	lookUp(tx, in.Directions, "SELECT id, direction FROM operations WHERE id = ANY($1)")
 	return tx.Flush(ctx)
 }
 
@@ -132,9 +137,8 @@ func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Act
 	}
 	if len(events) > 0 {
 		tx.addSpans(events)
-		tx.moveOccupants(events)
 	}
-	return nil
+	return tx.moveOccupants(ctx, events, in.HashKey)
 }
 
 func (tx *Tx) addSpans(events []*access.Activity) {

@@ -2,6 +2,8 @@ package persistence
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,30 +21,105 @@ func CountOccupants(ctx context.Context, src Source, scope access.Scope, zone ac
 	return Occupants.selection(scope, []Filter{InZone(zone)}).count(ctx, src, Occupants.name, 0)
 }
 
-// moveOccupants queues the latest passage of each user among some events, and
-// nothing if none has a direction. Events arrive late, so a departure is kept
-// too. No passage counts as later than its arrival, or a wrong clock would
-// outvote all that follow.
-func (tx *Tx) moveOccupants(events []*access.Activity) {
-	var users, tenants, zones, doors, rights []access.ID
-	var instants []time.Time
-	var inside []bool
-	for _, e := range events {
-		if e.Moves() {
-			users, tenants, zones, doors, rights = append(users, e.User), append(tenants, e.Tenant), append(zones, e.Zone), append(doors, e.Door), append(rights, e.Right)
-			instants = append(instants, slices.MinFunc([]time.Time{e.OccurredAt, e.ReceivedAt}, time.Time.Compare))
-			inside = append(inside, e.Direction == access.DirectionIn)
+// moveOccupants brings the occupants up to date with some events, and does
+// nothing if none has a direction. Events arrive late, so the new passages are
+// gone through together with the stored ones that they can bear on. The caller
+// holds the lock that orders intake.
+func (tx *Tx) moveOccupants(ctx context.Context, events []*access.Activity, hashKey func(tenant access.ID) access.HashKey) error {
+	added, err := tx.passagesOf(ctx, events, hashKey)
+	if err != nil || len(added) == 0 {
+		return err
+	}
+	stored, err := tx.relatedPassages(ctx, added)
+	if err != nil {
+		return fmt.Errorf("read earlier passages: %w", err)
+	}
+	before := map[*access.Passage]time.Time{}
+	for _, p := range stored {
+		before[p] = p.Until
+	}
+	all := slices.Concat(stored, added)
+	access.EndStays(all)
+
+	var outdated []*access.Passage
+	for p, until := range before {
+		if !p.Until.Equal(until) {
+			old := *p
+			old.Until = until
+			outdated = append(outdated, &old)
+			added = append(added, p)
 		}
 	}
-	if len(users) == 0 {
-		return
+	tx.putOccupants(all)
+	tx.replacePassages(outdated, added)
+	return nil
+}
+
+// passagesOf returns the passages among some events. No passage counts as later
+// than its arrival, or a wrong clock would outvote all that follow.
+func (tx *Tx) passagesOf(
+	ctx context.Context, events []*access.Activity, hashKey func(tenant access.ID) access.HashKey,
+) ([]*access.Passage, error) {
+	var moving []*access.Activity
+	var unkeyed []access.ID
+	for _, e := range events {
+		if !e.Moves() {
+			continue
+		}
+		moving = append(moving, e)
+		if e.PassageKey == access.None && e.Credential.Type != "" && e.Right != access.None {
+			unkeyed = append(unkeyed, e.Right)
+		}
+	}
+	// A cabinet of 0.1.0 gives only the credential's type, so its right has to tell the rest.
+	terms := map[access.ID]access.Terms{}
+	if len(unkeyed) > 0 {
+		rights, err := Rights.All(ctx, tx, access.Everywhere, WithIDs(unkeyed))
+		if err != nil {
+			return nil, fmt.Errorf("read the rights of passages: %w", err)
+		}
+		for _, right := range rights {
+			terms[right.ID] = right.Terms
+		}
+	}
+
+	var passages []*access.Passage
+	for _, e := range moving {
+		p := &access.Passage{
+			User: e.User, Tenant: e.Tenant, Zone: e.Zone, Door: e.Door, Right: e.Right,
+			Credential: e.PassageKey, Direction: e.Direction, Position: e.Position,
+			At: slices.MinFunc([]time.Time{e.OccurredAt, e.ReceivedAt}, time.Time.Compare),
+		}
+		if right := terms[e.Right]; p.Credential == access.None && right.Zone == e.Zone {
+			p.Credential = hashKey(e.Tenant).SoleCredential(right, e.Credential.Type)
+		}
+		passages = append(passages, p)
+	}
+	return passages, nil
+}
+
+// putOccupants queues the row of each user among some passages, which are in
+// order: the entry by which they are inside, or else their last passage. It also
+// drops the passages that ended a week before that one.
+func (tx *Tx) putOccupants(passages []*access.Passage) {
+	type occupant struct{ user, zone access.ID }
+	latest := map[occupant]*access.Passage{}
+	for _, p := range passages {
+		who := occupant{p.User, p.Zone}
+		if latest[who] == nil || !latest[who].Inside() {
+			latest[who] = p
+		}
 	}
 	tx.write(`
-		INSERT INTO occupants (`+Occupants.columns+`, inside)
-		SELECT DISTINCT ON (zone_id, id) `+Occupants.columns+`, inside
-		FROM unnest($1::uuid[], $2::uuid[], $3::uuid[], $4::uuid[], $5::uuid[], $6::timestamptz[], $7::bool[])
-			WITH ORDINALITY AS passage(`+Occupants.columns+`, inside, n)
-		ORDER BY zone_id, id, since DESC, n DESC
-		ON CONFLICT (zone_id, id) DO UPDATE SET door_id = excluded.door_id, right_id = excluded.right_id, since = excluded.since, inside = excluded.inside
-		WHERE occupants.since <= excluded.since`, users, tenants, zones, doors, rights, instants, inside)
+		WITH latest AS (SELECT * FROM `+passageArrays+`),
+		put AS (
+			INSERT INTO occupants (`+Occupants.columns+`, inside)
+			SELECT user_id, tenant_id, zone_id, door_id, right_id, occurred_at, until = 'infinity' FROM latest
+			ON CONFLICT (zone_id, id) DO UPDATE
+			SET door_id = excluded.door_id, right_id = excluded.right_id, since = excluded.since, inside = excluded.inside)
+		DELETE FROM passages WHERE ctid = ANY(ARRAY(
+			SELECT old.ctid FROM latest l, LATERAL (
+				SELECT ctid FROM passages
+				WHERE user_id = l.user_id AND zone_id = l.zone_id AND until < l.occurred_at - interval '7 days' OFFSET 0) old))`,
+		passageArguments(slices.Collect(maps.Values(latest)))...)
 }
