@@ -114,7 +114,7 @@ func (p *planner) refuseAnotherRight(w Wish, head *Right) error {
 	switch tokens := w.HashKey.Tokens(w.Terms.Credentials); {
 	case last.DoorGroup != w.Terms.DoorGroup:
 		difference = "is for other doors"
-	case last.Granted != w.Terms.Granted && !(last.From.Equal(w.Terms.From) && last.To.Equal(w.Terms.To)):
+	case last.Granted != w.Terms.Granted && (!last.From.Equal(w.Terms.From) || !last.To.Equal(w.Terms.To)):
 		difference = "says the opposite, for other dates"
 	case !TokensOverlap(tokens, slices.Concat(last.Credentials, w.HashKey.Tokens(head.Credentials))):
 		difference = "has other credentials"
@@ -305,12 +305,17 @@ func (p *planner) add(w Wish, next Right, previous *Right) (*Right, error) {
 	right := &next
 	right.ID, right.Tenant = w.ID, w.Tenant
 	right.Respelled = Respelled(right.Credentials)
-	right.Status, right.Live, right.ByPerson = RightActive, true, w.ByPerson
+	right.Status, right.ByPerson = RightActive, w.ByPerson
+	// Cabinets of 0.1.0 let out any ended grant that they hold, so they are not sent one that is past its overstay.
+	right.Live = p.now.Sub(right.To) < MaxOverstay
 	right.Generation = 1
 	right.Revision = p.Followers[right.Zone].Head + 1
 	right.ChangedAt, right.CreatedAt = p.moment(w), p.now
 	if previous != nil {
 		p.succeed(previous, right)
+	}
+	if !right.Live || len(right.Credentials) == 0 {
+		right.Revision = p.lastHeardOf(previous)
 	}
 	p.out.Added = append(p.out.Added, right)
 	p.touched[right.ID], p.added[right.ID] = right, true
@@ -322,6 +327,14 @@ func (p *planner) add(w Wish, next Right, previous *Right) (*Right, error) {
 	}
 	p.out.BlockKeys = append(p.out.BlockKeys, p.Blocks.Extend(w.HashKey, right.Credentials)...)
 	return right, nil
+}
+
+// lastHeardOf returns the revision that tells cabinets of the end of a right, or 0 if they never knew it.
+func (p *planner) lastHeardOf(previous *Right) int64 {
+	if previous == nil || p.added[previous.ID] && previous.Supersedes == None {
+		return 0
+	}
+	return previous.Revision
 }
 
 func (p *planner) checkReferences(tenant ID, terms Terms) error {
@@ -343,10 +356,6 @@ func (p *planner) checkReferences(tenant ID, terms Terms) error {
 func (p *planner) succeed(previous, right *Right) {
 	right.Generation = previous.Generation + 1
 	right.ChangedAt = latest(right.ChangedAt, previous.ChangedAt)
-	// With no credentials before or after, the cabinets have nothing to hear.
-	if len(right.Credentials) == 0 && (len(previous.Credentials) == 0 || !previous.Live) {
-		right.Revision = previous.Revision
-	}
 	// What its own system cancelled is over. Otherwise that system may hold
 	// only the first id, which has to lead here.
 	if previous.Status == RightActive || previous.ByPerson {

@@ -90,7 +90,7 @@ func (p *planner) provisionOverridden(w Wish, head *Right, override *Override) (
 
 // changesNothing reports whether a message repeats the last, and does not confirm a cancelled booking again.
 func (p *planner) changesNothing(w Wish, head *Right, override *Override, message Message) bool {
-	if override.Message == nil || override.Cancelled && !(override.Revoked && message.Granted) {
+	if override.Message == nil || override.Cancelled && (!override.Revoked || !message.Granted) {
 		return false
 	}
 	// Deleting a user forgets their subject id, so the same holder comes back as another user.

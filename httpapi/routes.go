@@ -102,7 +102,8 @@ func doorRoutes() []*route {
 		remove("DELETE /doors/{id} deleteDoor", "Delete a door and its readers", byID(estate.DeleteDoor)).needs(access.MayInstall),
 		change("POST /doors/{id}/actions/open openDoor", "Open a door now", 202, openDoor, showAccepted).needs(access.MayOperate).selectsBy("userId").
 			about("A locked door is 409 door_locked, and an offline cabinet 503 cabinet_offline. The command lapses after 5 seconds. "+
-				"A lockdown is 409 lockdown. With userId it opens only if that user's rights do, and a refusal is 409 with the reason as its code."),
+				"A lockdown is 409 lockdown. With userId it opens only if that user's rights do, and a refusal is 409 with the reason as its code. "+
+				"At an exit it is decided as at the reader, and the user is counted out."),
 
 		read("/identification-devices listIdentificationDevices", "List readers", listReaders),
 		read("/identification-devices/{id} getIdentificationDevice", "Show a reader", getOne(db.Readers, showReader)),

@@ -113,7 +113,7 @@ func RevokeAll(ctx context.Context, tx *control.Tx, rights []access.Right) error
 
 // Lingering is how long cabinets keep a right that has ended, so that a door
 // can say "expired" instead of "unknown credential".
-const Lingering = 7 * 24 * time.Hour
+const Lingering = access.MaxOverstay
 
 // sweepChunk keeps one step of a sweep short, so that a revocation never waits long.
 const sweepChunk = 500

@@ -137,8 +137,8 @@ func TestRetentionDropsWholeMonths(t *testing.T) {
 		UPDATE activity SET received_at = received_at - interval '2 years'; UPDATE feed_spans SET received_at = received_at - interval '2 years'`)
 	b.store(3, 3, b.event(func(e *wire.Event) { e.OccurredAt = 0 }))
 
-	ended := w.acme.provision(booking("old", "badge", "OLD", obj{"validFrom": today.AddDate(0, 0, -20), "validTo": today.AddDate(0, 0, -10)})).is(201).id()
-	w.exec("UPDATE rights SET created_at = valid_from WHERE id = $1", ended)
+	ended := w.acme.provision(booking("old", "badge", "OLD", obj{"validFrom": today.AddDate(0, 0, -20), "validTo": today.AddDate(0, 0, -1)})).is(201).id()
+	w.exec("UPDATE rights SET created_at = valid_from, valid_to = valid_to - interval '9 days' WHERE id = $1", ended)
 	w.synced(edge1)
 	if reason := w.present(entranceReader, "badge", "OLD"); reason != "expired" {
 		t.Fatalf("an ended right is %s", reason)

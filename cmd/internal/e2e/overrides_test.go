@@ -187,3 +187,15 @@ func TestASetIsJudgedAsAWhole(t *testing.T) {
 		w.ran(w.reconcile("flat-")).has("revoked", 1)
 	})
 }
+
+func TestABookingThatEndedLongAgoIsNotSentToCabinets(t *testing.T) {
+	w := newWorld(t)
+	longAgo := obj{"validFrom": today.AddDate(0, 0, -61), "validTo": today.AddDate(0, 0, -60)}
+	const waiting = "/provisioning/access-rights?wait=20s"
+	w.acme.post(waiting, booking("old", "badge", "OLD", longAgo)).is(201).has("delivery.state", "delivered")
+	w.asFirstRelease("unknown_credential", "badge", "OLD")
+	w.acme.post(waiting, booking("old", "badge", "OLD")).is(201)
+	w.expect(map[string]string{"OLD": "granted"})
+	w.acme.post(waiting, booking("old", "badge", "OLD", longAgo)).is(201).has("delivery.state", "delivered")
+	w.expect(map[string]string{"OLD": "unknown_credential"})
+}
