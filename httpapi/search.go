@@ -17,7 +17,8 @@ const (
 func searchRoutes() []*route {
 	return group("Search",
 		read("/search search", "Find people, credentials, bookings and places", search).
-			about("It gives up to 10 of each kind. A name matches if each word of `q` begins one of its words, without case or accents. "+
+			about("It gives up to 10 of each kind. A name matches if each word of `q` begins one of its words, without case or accents, "+
+				"and with letters such as ø, ł and ß spelled o, l and ss. "+
 				"A right matches by the beginning of its externalId, or by the whole value of a credential, without case, spaces, hyphens and dots. A PIN never matches."),
 		read("/names getNames", "Name many ids at once", getNames).
 			about("For showing a page of activity. An id that does not exist or is out of reach is left out; a deleted door or zone keeps its name."),

@@ -33,6 +33,7 @@ DO $$ BEGIN
     END IF;
     EXECUTE format('GRANT USAGE ON SCHEMA %1$I TO %2$I;
         GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA %1$I TO %2$I;
+        REVOKE CREATE ON SCHEMA %1$I FROM %2$I;
         GRANT USAGE ON ALL SEQUENCES IN SCHEMA %1$I TO %2$I', current_schema(), '` + appRole + `');
 END $$;
 REVOKE UPDATE, DELETE ON control_plane_audit_logs, installation, goose_db_version FROM ` + appRole + `;
@@ -120,6 +121,23 @@ func migrateTo(ctx context.Context, ownerURL string, target Versions, log *slog.
 	}
 	if _, err := pool.Exec(ctx, privileges); err != nil {
 		return fmt.Errorf("set up the role %s (the database's user needs CREATEROLE, or membership of that role): %w", appRole, err)
+	}
+	return warnOfOpenSchema(ctx, turn, log)
+}
+
+// warnOfOpenSchema tells of a schema in which the application's role can create
+// through PUBLIC or another role. Other programs may rely on that, so it is not revoked.
+func warnOfOpenSchema(ctx context.Context, conn *pgx.Conn, log *slog.Logger) error {
+	var schema string
+	var open bool
+	err := conn.QueryRow(ctx, "SELECT quote_ident(current_schema()), has_schema_privilege($1, current_schema(), 'CREATE')", appRole).
+		Scan(&schema, &open)
+	if err != nil {
+		return fmt.Errorf("read the privileges of the role %s: %w", appRole, err)
+	}
+	if open {
+		log.Warn("the application's role can create objects beside wardn's tables, which a later migration could run as their owner",
+			"role", appRole, "remedy", "REVOKE CREATE ON SCHEMA "+schema+" FROM PUBLIC")
 	}
 	return nil
 }
