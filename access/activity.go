@@ -71,10 +71,15 @@ type Activity struct {
 	// Reason is set for [ActivityAccess].
 	Reason      Reason
 	Right, User ID
-	// Credential has a value only if no right named it and it is not a PIN.
+	// Credential has a value only if no right of the tenant named it and it is not a PIN.
 	Credential Credential
-	// CredentialKey is the [LookupKey] of that value, by which erasure finds it.
+	// CredentialKey is the [LookupKey] of a value that the cabinet did not know, by which erasure finds it.
 	CredentialKey ID
+	// NamedBy is a right that names such a value all the same: one of another
+	// zone, or one that has ended. User is then its holder, if it has only one.
+	NamedBy ID
+	// HolderTies says who may see that holder. It is not stored, and is set only for sockets.
+	HolderTies *Ties
 	// Operation is the command behind an [ActivityRemoteOpen].
 	Operation ID
 	// Direction is that of the reader at the time, or of the remote opening.
@@ -94,6 +99,45 @@ func (a *Activity) Class() Class {
 		return ClassRefusal
 	}
 	return ClassPassage
+}
+
+// Conceal takes the value out of an event whose credential has a history.
+func (a *Activity) Conceal(history History) {
+	a.Credential.Value = ""
+	if len(history) > 0 {
+		a.NamedBy = history.Newest().Right
+	}
+}
+
+// NamesHolder reports whether it was the server, and not the cabinet, that named
+// the user. Such a user may be a stranger to the event's zone.
+func (a *Activity) NamesHolder() bool { return a.NamedBy != None && a.User != None }
+
+// HidesHolderFrom reports whether the event goes to a socket without its user.
+func (a *Activity) HidesHolderFrom(b Bounds) bool {
+	if !a.NamesHolder() {
+		return false
+	}
+	var ties Ties
+	if a.HolderTies != nil {
+		ties = *a.HolderTies
+	}
+	return !b.Sees(a.Tenant, ties)
+}
+
+// Anonymise takes out all that ties the event to a person.
+func (a *Activity) Anonymise() {
+	a.User, a.Right = None, None
+	a.CredentialKey, a.NamedBy = None, None
+	a.Credential.Value = ""
+}
+
+// BestTime returns when the event happened or, if the cabinet's clock was not trusted, when it arrived.
+func (a *Activity) BestTime() time.Time {
+	if a.ClockTrusted {
+		return a.OccurredAt
+	}
+	return a.ReceivedAt
 }
 
 // Loggable returns as much of a presented credential as an event may carry.

@@ -95,10 +95,10 @@ func (c Caller) Scope(p Permission) (Scope, bool) {
 	}
 	held := slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return !g.Allows(p) })
 	if c.Role == RoleKey && len(held) == 1 {
-		return KeyScope{held[0].Tenant, held[0].Zones}, true
+		return KeyScope{Tenant: held[0].Tenant, Zones: held[0].Zones, Caller: c.ID}, true
 	}
 	// A member with no assignment is refused nothing: there is nothing to see.
-	return PersonScope{Assignments: held}, len(held) > 0 || len(c.Grants) == 0
+	return PersonScope{Assignments: held, Caller: c.ID}, len(held) > 0 || len(c.Grants) == 0
 }
 
 // Covers reports whether the caller holds everything that a grant gives.

@@ -57,7 +57,7 @@ func (w Webhook) Scope() Scope {
 	if w.Tenant == None {
 		return Everywhere
 	}
-	return KeyScope{w.Tenant, w.Zones}
+	return KeyScope{Tenant: w.Tenant, Zones: w.Zones, Caller: w.Owner}
 }
 
 // Follows reports whether new events of a type are sent.

@@ -16,6 +16,8 @@ type decodedEvent struct {
 	note *access.JournalEntry
 	// alarm is set if either tells of one.
 	alarm access.Condition
+	// held is set if the cabinet did not know the credential, and someone held it elsewhere at the time.
+	held bool
 }
 
 // decode reads one event. Whose it is comes from the enrolment and never from

@@ -106,7 +106,7 @@ func (h *hub) Receive(ctx actor.Context) {
 		h.fleet.reading = false
 		h.fleet.read(h.s, ctx.Self())
 		h.broadcast(len(msg), func(i int) access.Place { return access.Place{Tenant: msg[i].Tenant, Zone: msg[i].Zone} },
-			func(buf []byte, i int) []byte { return h.s.framer.Fleet(buf, &msg[i]) })
+			func(buf []byte, i int) []byte { return h.s.framer.Fleet(buf, &msg[i]) }, nil)
 	case *actor.Restarting:
 		// Some of them may have had part of the message in hand.
 		h.closeAll()
@@ -169,15 +169,35 @@ func (h *hub) publish(stored *activityStored) {
 	h.broadcast(len(events), func(i int) access.Place { return access.Place{Tenant: events[i].Tenant, Zone: events[i].Zone} },
 		func(buf []byte, i int) []byte {
 			return h.s.framer.Activity(buf, events[i], persistence.CursorOf(events[i]))
-		})
+		}, h.withoutHolders(events))
 	if stored.head.Position > h.at.Position {
 		h.at = stored.head
 	}
 }
 
+// substitute returns what a subscriber that is limited to some zones gets in
+// place of a message, or nil if it gets the message.
+type substitute func(i int, bounds access.Bounds) []byte
+
+// withoutHolders spells an event again, once, for those who may not see its holder.
+func (h *hub) withoutHolders(events []*access.Activity) substitute {
+	frames := map[int][]byte{}
+	return func(i int, bounds access.Bounds) []byte {
+		if !events[i].HidesHolderFrom(bounds) {
+			return nil
+		}
+		if frames[i] == nil {
+			event := *events[i]
+			event.User = access.None
+			frames[i] = h.s.framer.Activity(nil, &event, persistence.CursorOf(&event))
+		}
+		return frames[i]
+	}
+}
+
 // broadcast encodes the messages that someone may see, and gives each subscriber
 // its own among them. A run of one tenant's messages is one slice for all who see it whole.
-func (h *hub) broadcast(n int, place func(int) access.Place, encode func([]byte, int) []byte) {
+func (h *hub) broadcast(n int, place func(int) access.Place, encode func([]byte, int) []byte, instead substitute) {
 	if len(h.audiences) == 0 {
 		return
 	}
@@ -204,9 +224,16 @@ func (h *hub) broadcast(n int, place func(int) access.Place, encode func([]byte,
 			}
 			var own []byte
 			for i := first; i < next; i++ {
-				if sub.Bounds.Reaches(place(i)) {
-					own = append(own, buf[ends[i]:ends[i+1]]...)
+				if !sub.Bounds.Reaches(place(i)) {
+					continue
 				}
+				frame := buf[ends[i]:ends[i+1]]
+				if instead != nil {
+					if other := instead(i, sub.Bounds); other != nil {
+						frame = other
+					}
+				}
+				own = append(own, frame...)
 			}
 			sub.offer(own)
 		}
@@ -233,10 +260,11 @@ func (h *hub) fill(self *actor.PID) {
 		for i := range events {
 			read.events = append(read.events, &events[i])
 		}
-		if err == nil {
-			read.head = next
+		if err != nil {
+			return err
 		}
-		return err
+		read.head = next
+		return db.LoadHolderTies(ctx, read.events)
 	}, func(err error) any { return filled{read, err} })
 }
 

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,8 +107,15 @@ func (in *intake) attempt(ctx context.Context, before *intake) error {
 		Directions: map[access.ID]string{}, HashKey: in.s.env.HashKey,
 	}
 	in.moved, in.activity, in.journal = map[persistence.Stream]uint64{}, nil, nil
+	var unknown []*decodedEvent
 	for _, batch := range in.batches {
-		in.decode(batch)
+		unknown = append(unknown, in.decode(batch)...)
+	}
+	if err := nameHolders(ctx, in.s.env.DB, unknown); err != nil {
+		return err
+	}
+	for _, event := range unknown {
+		in.watchErasure(event.User)
 	}
 	var follows *persistence.Intake
 	if before != nil {
@@ -143,7 +149,8 @@ func (in *intake) attempt(ctx context.Context, before *intake) error {
 }
 
 // decode reads a batch's events, and notes what has to be looked up for them.
-func (in *intake) decode(batch *eventBatch) {
+// It returns those that have the value of a credential.
+func (in *intake) decode(batch *eventBatch) (unknown []*decodedEvent) {
 	in.known.Marks[batch.key()], in.known.Timezones[batch.who.Zone] = 0, ""
 	batch.decoded = make([]decodedEvent, batch.count)
 	hashKey := in.s.env.HashKey(batch.who.Tenant)
@@ -160,9 +167,19 @@ func (in *intake) decode(batch *eventBatch) {
 		if event.Operation != access.None {
 			in.known.Directions[event.Operation] = ""
 		}
-		if subject := cmp.Or(event.User, event.CredentialKey); subject != access.None {
-			in.known.Erased[subject] = time.Time{}
+		in.watchErasure(event.User)
+		if event.Credential.Value != "" {
+			in.watchErasure(event.CredentialKey)
+			unknown = append(unknown, event)
 		}
+	}
+	return unknown
+}
+
+// watchErasure has the transaction look up whether a user or a credential's key was erased.
+func (in *intake) watchErasure(subject access.ID) {
+	if subject != access.None {
+		in.known.Erased[subject] = time.Time{}
 	}
 }
 
@@ -205,10 +222,7 @@ func (in *intake) take(tx *persistence.Tx, batch *eventBatch, number uint64, tim
 		in.journal = append(in.journal, event.note)
 		return
 	}
-	// A badge that is shown after its holder's erasure may be someone else's by then.
-	if at := in.known.Erased[cmp.Or(event.User, event.CredentialKey)]; !at.IsZero() && (event.User != access.None || !event.ClockTrusted || event.OccurredAt.Before(at)) {
-		event.User, event.Right, event.CredentialKey, event.Credential.Value = access.None, access.None, access.None, ""
-	}
+	event.forgetErased(in.known.Erased)
 	if event.Kind == access.ActivityRemoteOpen {
 		event.Direction = access.Direction(in.known.Directions[event.Operation])
 	}

@@ -24,16 +24,17 @@ type activityView struct {
 	IdentificationDeviceID *access.ID          `json:"identificationDeviceId"`
 	Granted                *bool               `json:"granted" doc:"Whether the door was released. Null for an alarm."`
 	Reason                 *access.Reason      `json:"reason" doc:"Why, for the kind access." example:"granted"`
-	UserID                 *access.ID          `json:"userId"`
+	UserID                 *access.ID          `json:"userId" doc:"For a credential that the zone does not know, its holder, if it has only one and the caller may see them."`
 	AccessRightID          *access.ID          `json:"accessRightId"`
 	Credential             *presentedView      `json:"credential"`
 	OperationID            *access.ID          `json:"operationId" doc:"Of a remote_open."`
 	Direction              *access.Direction   `json:"direction" enum:"in,out" doc:"Of the reader, if it has one."`
+	KnownToTenant          bool                `json:"knownToTenant" doc:"true if the zone did not know the credential, and a right of the tenant names it or once did. Its value is left out: enrol it with fromEvent."`
 }
 
 type presentedView struct {
 	Type  string  `json:"type" example:"card"`
-	Value *string `json:"value" doc:"Only of a credential that no right names, and never of a PIN."`
+	Value *string `json:"value" doc:"Only of a credential that no right of the tenant names or has named, and never of a PIN."`
 }
 
 func showActivity(a access.Activity) activityView {
@@ -41,6 +42,7 @@ func showActivity(a access.Activity) activityView {
 	view := activityView{
 		a.ID, a.Kind, class.Level(), a.OccurredAt, a.ReceivedAt, a.ClockTrusted, a.Tenant, a.Zone, a.ZoneTimezone, a.Cabinet, a.Door,
 		orNull(a.Reader), nil, orNull(a.Reason), orNull(a.User), orNull(a.Right), nil, orNull(a.Operation), orNull(a.Direction),
+		a.NamedBy != access.None,
 	}
 	if class == access.ClassPassage || class == access.ClassRefusal {
 		view.Granted = new(class == access.ClassPassage)

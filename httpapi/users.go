@@ -17,19 +17,30 @@ type userView struct {
 	Description       *string   `json:"description"`
 	ExternalSubjectID *string   `json:"externalSubjectId"`
 	CreatedAt         time.Time `json:"createdAt"`
-	existed           bool
+	existed, hidden   bool
 }
 
 func (v userView) location() string     { return "/users/" + v.ID.String() }
 func (v userView) alreadyExisted() bool { return v.existed }
 
+// withoutSecret keeps the subject id of a hidden user out of a receipt that erasure would not find.
+func (v userView) withoutSecret() any {
+	if v.hidden {
+		v.ExternalSubjectID = nil
+	}
+	return v
+}
+
 func showUser(u access.User) userView {
-	return userView{u.ID, u.Tenant, orNull(u.Email), orNull(u.FullName), orNull(u.Description), orNull(u.ExternalSubjectID), u.CreatedAt, false}
+	return userView{
+		ID: u.ID, TenantID: u.Tenant, Email: orNull(u.Email), FullName: orNull(u.FullName), Description: orNull(u.Description),
+		ExternalSubjectID: orNull(u.ExternalSubjectID), CreatedAt: u.CreatedAt,
+	}
 }
 
 func showEnrolled(u users.Enrolled) userView {
 	view := showUser(u.User)
-	view.existed = !u.Created
+	view.existed, view.hidden = !u.Created, u.Hidden
 	return view
 }
 
@@ -40,7 +51,10 @@ type userQuery struct {
 }
 
 func listUsers(r *request, q *userQuery) (pageView[userView], error) {
-	return list(r, persistence.Users, q.Paging, showUser, persistence.WithSubjectID(q.ExternalSubjectID), persistence.InTenant(q.TenantID))
+	return paged(r, q.Paging, func(after [16]byte, limit int) ([]access.User, error) {
+		page := persistence.Page{After: after, Limit: limit}
+		return persistence.ListUsers(r.ctx, r.s.Env.DB, r.scope, page, q.TenantID, q.ExternalSubjectID)
+	}, func(u *access.User) [16]byte { return u.ID }, showUser)
 }
 
 // UserDetails are all optional: a visitor may be known only by a QR code. In a
@@ -77,7 +91,7 @@ func patchUser(r *request, in *UserDetails) control.Change[access.User] {
 type personalDataView struct {
 	User               userView                `json:"user"`
 	AccessRights       []accessRightView       `json:"accessRights" doc:"Every revision, with its credentials."`
-	ActivityLogs       []activityView          `json:"activityLogs" doc:"Their passages, and the refusals of their credentials as unknown. Newest first."`
+	ActivityLogs       []activityView          `json:"activityLogs" doc:"Their passages, and the refusals of their credentials while those were theirs. Newest first."`
 	SuspendedSince     *time.Time              `json:"suspendedSince"`
 	Suspensions        []suspensionSourceView  `json:"suspensions"`
 	BlockedCredentials []blockedCredentialView `json:"blockedCredentials"`

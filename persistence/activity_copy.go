@@ -13,7 +13,7 @@ import (
 
 // activityColumns are the columns of the activity table, in the order of [appendActivity].
 const activityColumns = "position, occurred_at, received_at, id, tenant_id, zone_id, cabinet_id, door_id, reader_id, right_id, " +
-	"user_id, credential_key, operation_id, class, clock_trusted, kind, reason, credential_type, credential_value, direction"
+	"user_id, credential_key, operation_id, named_by, class, clock_trusted, kind, reason, credential_type, credential_value, direction"
 
 // These are from the binary format of COPY, in PostgreSQL's manual.
 const (
@@ -57,14 +57,14 @@ func (r *activityRows) Read(p []byte) (n int, err error) {
 
 // appendActivity appends the number of columns, and then each with its length.
 func appendActivity(row []byte, a *access.Activity) []byte {
-	const columns = 20
+	const columns = 21
 	order := binary.BigEndian
 	micros := func(at time.Time) int64 { return at.UnixMicro() - postgresEpoch }
 	row = order.AppendUint16(row, columns)
 	for _, number := range [...]int64{a.Position, micros(a.OccurredAt), micros(a.ReceivedAt)} {
 		row = order.AppendUint64(order.AppendUint32(row, 8), uint64(number))
 	}
-	for _, id := range [...]*access.ID{&a.ID, &a.Tenant, &a.Zone, &a.Cabinet, &a.Door, &a.Reader, &a.Right, &a.User, &a.CredentialKey, &a.Operation} {
+	for _, id := range [...]*access.ID{&a.ID, &a.Tenant, &a.Zone, &a.Cabinet, &a.Door, &a.Reader, &a.Right, &a.User, &a.CredentialKey, &a.Operation, &a.NamedBy} {
 		if *id == access.None {
 			row = append(row, copyNull...)
 		} else {

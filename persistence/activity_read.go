@@ -22,7 +22,7 @@ func withTimezone(sql, order string) string {
 
 func scanActivity(row pgx.CollectableRow) (a access.Activity, err error) {
 	err = row.Scan(&a.Position, &a.OccurredAt, &a.ReceivedAt, &a.ID, &a.Tenant, &a.Zone, &a.Cabinet, &a.Door, &a.Reader, &a.Right,
-		&a.User, &a.CredentialKey, &a.Operation, nil, &a.ClockTrusted, (*string)(&a.Kind), (*string)(&a.Reason),
+		&a.User, &a.CredentialKey, &a.Operation, &a.NamedBy, nil, &a.ClockTrusted, (*string)(&a.Kind), (*string)(&a.Reason),
 		&a.Credential.Type, &a.Credential.Value, (*string)(&a.Direction), &a.ZoneTimezone)
 	return a, err
 }
@@ -58,6 +58,10 @@ func (db *DB) Activity(ctx context.Context, scope access.Scope, f ActivityFilter
 	case len(q.classes) == 0:
 		return nil, nil
 	case f.User != access.None:
+		// Otherwise the filter would tell whose the events are that do not say.
+		if seen, err := SeesUser(ctx, db, scope, f.User); !seen {
+			return nil, err
+		}
 		return q.read(ctx, exactly(subject, f.User))
 	case f.Door != access.None:
 		return q.read(ctx, OfDoor(f.Door))
@@ -97,7 +101,7 @@ func (q activityQuery) read(ctx context.Context, drive Filter) ([]access.Activit
 	drive(&s)
 	q.match(&s)
 	sql := q.mergeClasses(&s, q.page.Limit)
-	return collect(ctx, q.db, scanActivity, withTimezone(sql, newestFirst), s.args...)
+	return q.db.readActivity(ctx, q.scope, withTimezone(sql, newestFirst), s.args...)
 }
 
 // sieve looks for the page among the newest rows of all tenants. A short page proves nothing.
@@ -107,7 +111,7 @@ func (q activityQuery) sieve(ctx context.Context) ([]access.Activity, error) {
 	own := selection{args: all.args}
 	q.match(&own)
 	sql := own.sql("*", "("+newest+") newest", newestFirst, q.page.Limit)
-	return collect(ctx, q.db, scanActivity, withTimezone(sql, newestFirst), own.args...)
+	return q.db.readActivity(ctx, q.scope, withTimezone(sql, newestFirst), own.args...)
 }
 
 // match adds the filters and the scope, none of which chooses an index.
@@ -206,6 +210,9 @@ func (db *DB) Feed(ctx context.Context, scope access.Scope, after FeedCursor, li
 	}
 	if len(events) == limit {
 		head.FeedCursor = CursorOf(&events[limit-1])
+	}
+	if err := db.conceal(ctx, scope, events); err != nil {
+		return nil, after, err
 	}
 	return events, head.FeedCursor, nil
 }

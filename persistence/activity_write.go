@@ -138,7 +138,16 @@ func (tx *Tx) FinishIntake(ctx context.Context, in *Intake, events []*access.Act
 	if len(events) > 0 {
 		tx.addSpans(events)
 	}
-	return tx.moveOccupants(ctx, events, in.HashKey)
+	return tx.moveOccupants(ctx, withoutStrangers(events), in.HashKey)
+}
+
+// withoutStrangers leaves out the events whose user the cabinet did not know. An unlocked
+// door opens for their badge too, but they have no right here and are not counted out.
+func withoutStrangers(events []*access.Activity) []*access.Activity {
+	if !slices.ContainsFunc(events, (*access.Activity).NamesHolder) {
+		return events
+	}
+	return slices.DeleteFunc(slices.Clone(events), (*access.Activity).NamesHolder)
 }
 
 func (tx *Tx) addSpans(events []*access.Activity) {

@@ -76,6 +76,8 @@ func (s *selection) among(column string, ids []access.ID) {
 type ownership struct {
 	// tenant is empty for rows of the installation, and zone for rows of a whole tenant.
 	tenant, zone string
+	// users is set for the table of users, which belong to a tenant and are seen through their rights.
+	users bool
 }
 
 // confine is the one place where a scope becomes SQL.
@@ -84,6 +86,8 @@ func (s *selection) confine(owner ownership, scope access.Scope) {
 	case bounds.Everything:
 	case owner.tenant == "":
 		s.and("false")
+	case owner.users:
+		s.confineUsers(bounds)
 	case owner.zone == "":
 		s.among(owner.tenant, bounds.Tenants)
 	case len(bounds.Zones) == 0:

@@ -41,5 +41,20 @@ func (tx *Tx) Receipts(ctx context.Context, keys []ReceiptKey, now time.Time) (m
 	return found, err
 }
 
+// MayReplay reports whether a scope still reaches what a receipt is about. An
+// answer about a user, and not about something in a zone, may hold their details.
+func (tx *Tx) MayReplay(ctx context.Context, scope access.Scope, receipt access.Receipt) (bool, error) {
+	bounds := scope.Bounds()
+	switch {
+	case receipt.Tenant == access.None:
+		return true, nil
+	case !bounds.Reaches(receipt.Place):
+		return false, nil
+	case receipt.User == access.None || receipt.Zone != access.None || bounds.Spans(receipt.Tenant):
+		return true, nil
+	}
+	return SeesUser(ctx, tx, scope, receipt.User)
+}
+
 // AddReceipts queues new receipts.
 func (tx *Tx) AddReceipts(added []*access.Receipt) { receipts.InsertAll(tx, added) }

@@ -41,7 +41,7 @@ var (
 		columns: "id, version, notes, size, sha256, signature, created_at",
 	})
 	Users = newTable[access.User](tableSpec{
-		name: "users", noun: "user", owner: ofTenant, soft: true,
+		name: "users", noun: "user", owner: ownership{tenant: "tenant_id", users: true}, soft: true,
 		columns: "id, tenant_id, email, full_name, description, external_subject_id, created_by, created_at",
 	})
 	Keys = newTable[access.APIKey](tableSpec{

@@ -205,7 +205,7 @@ func (db *DB) ActivityOf(ctx context.Context, scope access.Scope, messages []acc
 	s.confine(ofZone, scope)
 	sql := "SELECT a.* FROM unnest($1::timestamptz[], $2::int8[]) m(instant, place), unnest($3::int2[]) c(v), LATERAL (" +
 		s.sql(activityColumns, "activity", "", 0) + " LIMIT 1) a"
-	return collect(ctx, db, scanActivity, withTimezone(sql, "position"), s.args...)
+	return db.readActivity(ctx, scope, withTimezone(sql, "position"), s.args...)
 }
 
 // SaveAttempts stores what became of some messages, which were read as before.

@@ -40,7 +40,7 @@ func TestAPIActivity(t *testing.T) {
 			"items.3.kind", "access", "items.3.level", "info", "items.3.granted", true, "items.3.reason", "granted", "items.3.userId", visitor, "items.3.accessRightId", right,
 			"items.3.zoneId", brussels, "items.3.zoneTimezone", "Europe/Brussels", "items.3.controllerId", edge1,
 			"items.2.reason", "explicit_denial", "items.2.granted", false, "items.2.level", "warning",
-			"items.1.credential", obj{"type": "badge", "value": "STAFF-0002"}, "items.0.credential", obj{"type": "pin", "value": nil})
+			"items.1.credential", obj{"type": "badge", "value": nil}, "items.1.knownToTenant", true, "items.0.credential", obj{"type": "pin", "value": nil})
 		w.northwind.get("/activity-logs").has("items.3.zoneTimezone", "America/Los_Angeles", "items.4", nil)
 		w.acme.get("/activity-logs?level=error").has("items.0.kind", "door_forced", "items.1", nil)
 		if w.count("SELECT count(*) FROM activity WHERE credential_value = '86420'") > 0 || strings.Contains(w.log.String(), "=86420") {

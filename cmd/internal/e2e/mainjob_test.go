@@ -38,7 +38,7 @@ func TestABookingOpensADoorAndAnOperatorSeesIt(t *testing.T) {
 	}
 	key.get("/activity-logs").has("items.1", nil)
 	w.reconnect(edge1)
-	live.next("activity").has("data.reason", "unknown_credential", "data.credential.value", "1-ABC-123", "data.userId", nil, "data.level", "warning")
+	live.next("activity").has("data.reason", "unknown_credential", "data.credential.value", nil, "data.userId", user, "data.level", "warning")
 	live.next("activity").has("data.accessRightId", second)
 
 	// The first id cancels the booking.

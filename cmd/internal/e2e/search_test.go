@@ -44,7 +44,7 @@ func TestSearchFindsWhatItsCallerMayRead(t *testing.T) {
 	finds(inLisbon, "1abc123")
 	finds(inLisbon, "stay-10")
 	finds(inLisbon, "main entr")
-	finds(inLisbon, "equipe", user)
+	finds(inLisbon, "equipe")
 
 	blind, _ := w.mint(w.operator, obj{"scopes": []string{"provision"}})
 	blind.get("/search?q=1abc123").is(403)
