@@ -151,8 +151,10 @@ func getRight(r *request, _ *none) (accessRightView, error) {
 
 type newCredential struct {
 	Type     string  `json:"type" doc:"Free text, in any case. textRaw and numberRaw match byte for byte, and licensePlate and pin have rules of their own." example:"qrCode"`
-	Value    *string `json:"value,omitzero" doc:"Up to 1,024 bytes. Required, unless it is generated." example:"QR-VISIT-0042"`
+	Value    *string `json:"value,omitzero" doc:"Up to 1,024 bytes. Required, unless it is generated or taken from an event." example:"QR-VISIT-0042"`
 	Generate bool    `json:"generate,omitzero" doc:"For a pin or a qrCode, in place of a value: wardn draws one that is free in the zone. A replay or an extended stay keeps it."`
+	// FromEvent is replaced by a value in [request.resolveEvents].
+	FromEvent *eventReference `json:"fromEvent,omitzero" doc:"In place of a value: the event in which a door did not know the credential. Not in a batch."`
 }
 
 // CredentialSet is the credentials of a right.
@@ -164,6 +166,8 @@ func (in CredentialSet) addTo(terms access.Terms) (access.Terms, error) {
 	var faults []access.FieldFault
 	for i, c := range in.Credentials {
 		switch {
+		case c.FromEvent != nil:
+			faults = append(faults, access.FieldFault{Field: fmt.Sprintf("credentials[%d].fromEvent", i), Message: "may not be given in a batch"})
 		case c.Value == nil: // Validation has seen that it is to be generated.
 			terms = terms.Generating(c.Type)
 		case c.Generate:
@@ -213,6 +217,9 @@ func (in *newAccessRight) wish(verb access.Verb) (wish access.Wish, err error) {
 
 func wishing(verb access.Verb) func(*request, *newAccessRight) control.Change[access.Fate] {
 	return func(r *request, in *newAccessRight) control.Change[access.Fate] {
+		if err := r.resolveEvents(&in.CredentialSet); err != nil {
+			return control.Refuse[access.Fate](err)
+		}
 		wish, err := in.wish(verb)
 		if err != nil {
 			return control.Refuse[access.Fate](err)
@@ -223,6 +230,9 @@ func wishing(verb access.Verb) func(*request, *newAccessRight) control.Change[ac
 }
 
 func replaceCredentials(r *request, in *CredentialSet) control.Change[access.Fate] {
+	if err := r.resolveEvents(in); err != nil {
+		return control.Refuse[access.Fate](err)
+	}
 	credentials, err := in.addTo(access.Terms{})
 	if err != nil {
 		return control.Refuse[access.Fate](err)

@@ -69,7 +69,7 @@ function useColumns(narrow?: boolean, brief?: boolean) {
       Actions:
         !brief &&
         ((e) =>
-          e.reason === "unknown_credential" && e.credential?.value
+          e.reason === "unknown_credential" && (e.credential?.value || e.knownToTenant)
             ? may("provision", e) && <Minor onClick={() => enrol(e)}>Enrol</Minor>
             : e.granted === false &&
               e.userId && (

@@ -61,7 +61,8 @@ const credentialsField = {
   render: (control: Control<Credential[]>) => <Credentials {...control} />,
 } as const;
 
-const generating = (credentials: Credential[]) => credentials.map(({ type, value }) => (value ? { type, value } : { type, generate: true }));
+const generating = (credentials: Credential[]) =>
+  credentials.map(({ type, value, fromEvent }) => (fromEvent ? { type, fromEvent } : value ? { type, value } : { type, generate: true }));
 
 type Terms = Schema["NewAccessRight"] & { denial?: boolean };
 
@@ -123,13 +124,13 @@ export const grant = (user: Schema["User"]) =>
     submit: create,
   });
 
-/** Gives the unknown credential of an event to a person, who may be new. */
-export function enrol({ tenantId, zoneId, credential }: Schema["Activity"]) {
+/** Gives the unknown credential of an event to a person, who may be new. The server finds its value, which the event may leave out. */
+export function enrol({ id, occurredAt, tenantId, zoneId, userId, credential }: Schema["Activity"]) {
   let added: Schema["User"] | undefined;
   ask<Terms & { fullName?: string }>({
-    title: `Enrol ${credentialType(credential!.type).toLowerCase()} ${credential!.value}`,
+    title: `Enrol ${credentialType(credential!.type).toLowerCase()} ${credential!.value ?? "from this event"}`,
     verb: "Enrol",
-    initial: { zoneId, credentials: [{ type: credential!.type, value: credential!.value! }], validTo: inAYear() },
+    initial: { zoneId, userId: userId ?? undefined, credentials: [{ type: credential!.type, fromEvent: { id, occurredAt } }], validTo: inAYear() },
     fields: [
       { name: "userId", label: "Person", render: pick({ kind: "user", tenantId }, "Someone new") },
       { name: "fullName", label: "New person's name", required: true, when: (v) => !v.userId },
