@@ -154,7 +154,7 @@ func TestAPIAuditTrail(t *testing.T) {
 		}).is(201).id()
 		latest(w).has("payload", obj{"tenantId": acme, "email": hidden, "fullName": hidden, "description": hidden, "externalSubjectId": hidden})
 		w.acme.patch("/users/"+user, obj{"description": "private again"}).is(200)
-		right := w.acme.provision(booking("public", "pin", "private pin", obj{"metadata": obj{"guest": "private guest"}})).is(201).id()
+		right := w.acme.provision(booking("public", "pin", "9081726354", obj{"metadata": obj{"guest": "private guest"}})).is(201).id()
 		latest(w).has("payload.credentials", []obj{{"type": "pin", "value": hidden}}, "payload.metadata", hidden, "payload.externalId", "public")
 		w.acme.post("/access-rights/"+right+"/credentials", carrying("card", "private card")).is(201)
 		w.present(entranceReader, "card", "private card")

@@ -180,9 +180,8 @@ func TestALimitedCallerSeesOnlyItsOwnUsers(t *testing.T) {
 func TestTheHoldersOfAReusedCredentialAreKeptApart(t *testing.T) {
 	w := newWorld(t)
 	b := w.newBoard(lisbon)
-	block := func(kind, value, note string) string {
-		blocked := w.acme.post("/blocked-credentials", obj{"tenantId": acme, "credential": obj{"type": kind, "value": value}, "description": note})
-		return "/blocked-credentials/" + blocked.is(201).id()
+	block := func(kind, value, note string) {
+		w.acme.post("/blocked-credentials", obj{"tenantId": acme, "credential": obj{"type": kind, "value": value}, "description": note}).is(201)
 	}
 	// asFirstRelease stores an event as release 0.1.0 did: with its value, and with no user.
 	asFirstRelease := func(event *reply, value string) string {
@@ -210,7 +209,7 @@ func TestTheHoldersOfAReusedCredentialAreKeptApart(t *testing.T) {
 		}
 		exports := func(i int) {
 			t.Helper()
-			export := w.acme.get("/users/"+users[i]+"/personal-data").is(200)
+			export := w.acme.get("/users/" + users[i] + "/personal-data").is(200)
 			ownNoteOnly := strings.Contains(export.String(), `"`+notes[i]) && !strings.Contains(export.String(), `"`+notes[1-i])
 			if got := idsIn(export.list("activityLogs")); !slices.Equal(got, refusals[i]) || !ownNoteOnly {
 				t.Errorf("holder %d has the refusals %v, and the export is %v", i, refusals[i], export)
