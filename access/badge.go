@@ -64,7 +64,7 @@ func badgeReadings(text string) []Reading {
 // mayBeRespelled spares most badges the patterns: another spelling has a zero
 // in front or a separator, and starts as a number does.
 func mayBeRespelled(text string) bool {
-	if text == "" || !strings.Contains("0123456789abcdef#", text[:1]) {
+	if text == "" || !strings.ContainsAny(text[:1], "0123456789abcdef#") {
 		return false
 	}
 	return text[0] == '0' || strings.ContainsAny(text, "-/:,;._' #=")

@@ -130,8 +130,10 @@ func Respelled(credentials []Credential) []Credential {
 	var respelled []Credential
 	for _, c := range credentials {
 		literal := c.Literal()
+		// The index folds only ASCII letters, and drops only spaces, hyphens and dots.
+		unusual := strings.ContainsFunc(c.Value, func(r rune) bool { return r < ' ' || r > '~' })
 		for _, reading := range c.Readings() {
-			if reading.Type != typePIN && reading.Value != literal.Value {
+			if reading.Type != typePIN && (unusual || reading.Value != literal.Value) {
 				respelled = append(respelled, Credential{Type: reading.Type, Value: reading.Value})
 			}
 		}

@@ -170,7 +170,7 @@ func lacking(schema *huma.Schema, input map[string]any) (faults []access.FieldFa
 	}
 	credentials, _ := input["credentials"].([]any)
 	for i, item := range credentials[:min(len(credentials), access.MaxCredentials)] {
-		if c, ok := item.(map[string]any); ok && c["value"] == nil && c["generate"] != true {
+		if c, ok := item.(map[string]any); ok && c["value"] == nil && c["fromEvent"] == nil && c["generate"] != true {
 			faults = append(faults, access.FieldFault{Field: fmt.Sprintf("credentials[%d].value", i), Message: "is required"})
 		}
 	}

@@ -121,7 +121,7 @@ const redacted = "[redacted]"
 // The trail can never be erased, so it holds no secret and nothing about a user.
 var (
 	secretWords   = []string{"password", "secret", "token", "key"}
-	privateFields = []string{"value", "email", "fullName", "externalSubjectId", "metadata"}
+	privateFields = []string{"value", "email", "fullName", "externalSubjectId", "metadata", "fromEvent"}
 )
 
 func (r *request) auditPayload() []byte {

@@ -102,7 +102,11 @@ func (b *batch) run(ctx context.Context, requests []*Request) error {
 	var wishing []*Request
 	for _, r := range requests {
 		if receipt, retried := receipts[r.receiptKey()]; retried {
-			r.reply, r.err = replay(r, receipt)
+			inScope, err := b.tx.MayReplay(ctx, r.Scope, receipt)
+			if err != nil {
+				return err
+			}
+			r.reply, r.err = replay(r, receipt, inScope)
 		} else if r.wish != nil {
 			wishing = append(wishing, r)
 		} else if err := b.apply(ctx, r); err != nil {
@@ -117,11 +121,11 @@ func (b *batch) run(ctx context.Context, requests []*Request) error {
 	return nil
 }
 
-func replay(r *Request, receipt access.Receipt) (Reply, error) {
+func replay(r *Request, receipt access.Receipt, inScope bool) (Reply, error) {
 	switch {
 	case !bytes.Equal(receipt.Fingerprint, r.Fingerprint):
 		return Reply{}, access.Conflict("idempotency_conflict", "this Idempotency-Key was used with another method, path, query or body")
-	case receipt.Tenant != access.None && !r.Scope.Bounds().Reaches(receipt.Place):
+	case !inScope:
 		return Reply{}, access.NewFault(access.FaultNotFound, "not_found", "what this request is about no longer exists")
 	case receipt.Erased():
 		return Reply{}, access.NewFault(access.FaultGone, "erased", "this request succeeded, and the user that it was about has since been erased")

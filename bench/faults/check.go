@@ -136,16 +136,26 @@ func (r *run) judgeStoredPassages(v *verdict, c *cabinet) {
 	for at, same := range by("occurredAt", rows) {
 		v.once(len(same), "the passage of %s at %s", c.name, at)
 	}
+	// A booking's badge loses its value, unless its right was never stored.
+	strangers := map[string]bool{}
+	for _, p := range c.passages {
+		if p.booking == nil {
+			strangers[p.badge] = true
+		}
+	}
 	stored := map[mark][]gjson.Result{}
 	for _, row := range slices.Backward(rows) {
 		right, _ := uuid.Parse(row.Get("accessRightId").Str)
-		m := mark{stage.Decision{Reason: row.Get("reason").Str, Right: right}, row.Get("credential.value").Str}
+		m := mark{Decision: stage.Decision{Reason: row.Get("reason").Str, Right: right}}
+		if value := row.Get("credential.value").Str; strangers[value] {
+			m.stranger = value
+		}
 		stored[m] = append(stored[m], row)
 	}
 	unexplained := len(rows)
 	for _, p := range c.passages {
 		m := mark{Decision: p.decision}
-		if p.decision.Reason == unknown {
+		if p.decision.Reason == unknown && p.booking == nil {
 			m.stranger = p.badge
 		}
 		if !p.answered {

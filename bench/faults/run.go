@@ -172,7 +172,7 @@ func (t *tenant) hasSeen(c *cabinet, s *state, since time.Time) bool {
 		if row.Get("receivedAt").Time().Before(since) {
 			break
 		}
-		if row.Get("controllerId").Str == c.ID.String() && (row.Get("accessRightId").Str == s.right.String() || row.Get("credential.value").Str == s.badge) {
+		if row.Get("controllerId").Str == c.ID.String() && (row.Get("accessRightId").Str == s.right.String() || row.Get("knownToTenant").Bool()) {
 			return true
 		}
 	}

@@ -50,7 +50,7 @@ func OpenDoor(id, user access.ID, direction access.Direction) control.Change[acc
 		if err != nil {
 			return access.Operation{}, err
 		}
-		open, refusal := allowOpen(ctx, tx.Tx, door, reader, user, tx.Now)
+		open, refusal := allowOpen(ctx, tx.Tx, tx.Scope, door, reader, user, tx.Now)
 		// A refusal says more than that the cabinet is away.
 		if err := cmp.Or(refusal, away); err != nil {
 			return access.Operation{}, err
@@ -97,7 +97,7 @@ func readerFor(
 
 // allowOpen returns the command that opens a door, or the reason against it as a fault's code.
 func allowOpen(
-	ctx context.Context, src persistence.Source, door access.Door, reader *wire.Reader, user access.ID, now time.Time,
+	ctx context.Context, src persistence.Source, scope access.Scope, door access.Door, reader *wire.Reader, user access.ID, now time.Time,
 ) (*wire.OpenDoor, error) {
 	open := &wire.OpenDoor{Door: door.ID[:], User: wire.IDBytes(user)}
 	if user == access.None {
@@ -111,7 +111,7 @@ func allowOpen(
 		return open, err
 	}
 	tenant := access.KeyScope{Tenant: door.Tenant}
-	if _, err := persistence.Users.Get(ctx, src, tenant, user); err != nil {
+	if _, err := persistence.Users.Get(ctx, src, scope, user, persistence.InTenant(door.Tenant)); err != nil {
 		return nil, err
 	}
 	if err := refuseHeld(ctx, src, door.Cabinet); err != nil {

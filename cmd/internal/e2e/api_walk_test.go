@@ -59,6 +59,7 @@ func (k *kitchen) idSlots(e *endpoint, field string, s *shape) (slots []idSlot) 
 	switch s = k.resolve(s); {
 	case s == nil:
 	case field == "items": // Each item of a batch has a result of its own, which its tests check.
+	case field == "fromEvent": // No request makes an event. The test of enrolment tries another tenant's.
 	case s.Format == "uuid":
 		slots = append(slots, idSlot{field, func(id string) any { return id }})
 	case s.Items != nil:
