@@ -10,6 +10,8 @@
 //   - Every mailbox is bounded before the send. A change that does not fit is
 //     refused; a cabinet's message that does not fit goes unanswered, and the
 //     cabinet sends it again. Nothing that was accepted is dropped.
+//   - A tenant's actor makes changes in the order of their arrival. An urgent one
+//     goes first, and takes with it the earlier ones that it is related to.
 //   - A cabinet hears that an event is stored only after the commit that stored
 //     it, and an event that it sends again is not stored again.
 //   - A subscriber gets each event in its scope once and in order, or is closed.
@@ -101,7 +103,7 @@ func Start(ctx context.Context, env *control.Env, pipe transport.Pipe, framer Fr
 	s.herald = s.spawn("herald", same(newHerald(s)))
 	s.hub = s.spawn("hub", same(newHub(s, head.FeedCursor)))
 	s.writer = s.spawn("writer", same(newWriter(s)))
-	env.Actors = s
+	env.Actors, env.Clustered = s, membership != nil
 
 	if node != nil {
 		s.work.Go(s.endFrozenSessions)

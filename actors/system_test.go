@@ -125,6 +125,7 @@ func (r *rig) change(urgent bool, apply func()) <-chan error {
 	done := make(chan error, 1)
 	go func() {
 		change := control.On(persistence.Tenants, r.who.Tenant, func(context.Context, *control.Tx, access.Tenant) (int, error) { apply(); return 0, nil })
+		change = change.About(control.Row(access.NewID())) // It is related to no other.
 		_, err := control.Submit(r.t.Context(), r.env, control.Call{Scope: access.KeyScope{Tenant: r.who.Tenant}, Urgent: urgent}, change,
 			func(int) (sent, recorded access.Answer) { return sent, recorded })
 		done <- err

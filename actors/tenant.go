@@ -12,7 +12,7 @@ import (
 	"wardn/actors/control"
 )
 
-// maxBatch bounds the changes of one turn, and so the wait of an urgent one.
+// maxBatch bounds the changes of each kind in one turn, and so the wait of an urgent one.
 const maxBatch = 256
 
 var (
@@ -58,15 +58,16 @@ func (s *System) Commit(request *control.Request) {
 	request.Fail(errCrashed) // This stands unless a commit gets to it.
 	sub := &submission{request, make(chan struct{})}
 	s.root.Send(gate.pid, sub)
+	request.Arrival.LeaveLine()
 	<-sub.done
 }
 
-// tenant puts one tenant's changes in order. While one batch is being
-// committed it gathers the next.
+// tenant puts one tenant's changes in order. While one turn is being committed
+// it gathers the next.
 type tenant struct {
-	s                *System
-	urgent, ordinary []*submission
-	busy             bool
+	s     *System
+	queue changeQueue
+	busy  bool
 }
 
 type committed struct{}
@@ -74,51 +75,63 @@ type committed struct{}
 func (t *tenant) Receive(ctx actor.Context) {
 	switch msg := ctx.Message().(type) {
 	case *submission:
-		if msg.Urgent {
-			t.urgent = append(t.urgent, msg)
-		} else {
-			t.ordinary = append(t.ordinary, msg)
-		}
+		t.queue.add(msg)
 	case committed:
 		t.busy = false
 	}
-	if !t.busy && len(t.urgent)+len(t.ordinary) > 0 {
+	if !t.busy && len(t.queue) > 0 {
 		t.begin(ctx.Self())
 	}
 }
 
 func (t *tenant) begin(self *actor.PID) {
-	// Both kinds get a share of each turn, so that neither starves the other.
-	batch := slices.Concat(shift(&t.urgent, maxBatch), shift(&t.ordinary, maxBatch))
+	lockdowns, rest := t.queue.nextTurn(maxBatch)
+	// The wishes at the end share a transaction with those of other tenants.
+	own := len(rest)
+	for own > 0 && rest[own-1].Mergeable() {
+		own--
+	}
+	// Each step is answered as soon as it has been made, and leaves the list.
+	steps := [][]*submission{lockdowns, rest[:own], rest[own:]}
 	t.busy = true
 	t.s.background(self, func(context.Context) error {
-		var own, mergeable []*control.Request
-		for _, sub := range batch {
-			if sub.Mergeable() {
-				mergeable = append(mergeable, sub.Request)
-			} else {
-				own = append(own, sub.Request)
-			}
-		}
-		if len(own) > 0 {
-			t.s.commit(t.s.ctx, own)
-		}
-		if len(mergeable) > 0 {
-			t.s.merged.Do(mergeable...)
-		}
-		if alone := slices.DeleteFunc(mergeable, func(r *control.Request) bool { return !r.Contended() }); len(alone) > 0 {
-			t.s.commit(t.s.ctx, alone)
+		for len(steps) > 0 {
+			t.s.commitInOrder(steps[0])
+			answer(steps[0])
+			steps = steps[1:]
 		}
 		return nil
 	}, func(err error) any {
 		if err != nil {
 			t.s.log.Error("batch of changes crashed", "err", err)
 		}
-		for _, sub := range batch {
-			close(sub.done)
-		}
+		answer(slices.Concat(steps...))
 		return committed{}
 	})
+}
+
+func answer(subs []*submission) {
+	for _, sub := range subs {
+		close(sub.done)
+	}
+}
+
+// commitInOrder makes some changes of one tenant, one after the other.
+func (s *System) commitInOrder(subs []*submission) {
+	var requests []*control.Request
+	mergeable := len(subs) > 0
+	for _, sub := range subs {
+		requests = append(requests, sub.Request)
+		mergeable = mergeable && sub.Mergeable()
+	}
+	if mergeable {
+		s.merged.Do(requests...)
+		// What met another tenant's lock is tried again alone.
+		requests = slices.DeleteFunc(requests, func(r *control.Request) bool { return !r.Contended() })
+	}
+	if len(requests) > 0 {
+		s.commit(s.ctx, requests)
+	}
 }
 
 // shift takes up to n items off the front of a queue.

@@ -33,6 +33,7 @@ type Signup struct {
 }
 
 func (in Signup) account(r *request, role access.Role) (access.Account, error) {
+	r.leaveLine()
 	hash, err := r.s.Hasher.HashPassword(r.ctx, "password", in.Password)
 	return access.Account{ID: access.NewID(), Email: in.Email, Name: in.Name, Role: role, PasswordHash: hash}, err
 }
@@ -61,6 +62,7 @@ type accountPatch struct {
 func patchAccount(r *request, in *accountPatch) control.Change[access.Account] {
 	var newHash *[]byte
 	if in.Password != nil {
+		r.leaveLine()
 		hash, err := r.s.Hasher.HashPassword(r.ctx, "password", *in.Password)
 		if newHash = &hash; err != nil {
 			return control.Refuse[access.Account](err)

@@ -45,9 +45,6 @@ func (a audience) refusal(c access.Caller) string {
 
 // admit limits, verifies and authorises a request, and reads the ids in its path.
 func (r *request) admit() (err error) {
-	if r.route.who != anyone {
-		r.credential = r.presented()
-	}
 	if err := r.s.limiters.beforeVerifying(r); err != nil {
 		return err
 	}

@@ -27,13 +27,15 @@ type (
 // change declares a route that is not a GET. By default it needs the permission to manage.
 func change[In, Result, View any](line, summary string, status int, plan func(*request, *In) control.Change[Result], show func(Result) View) *route {
 	return newRoute[In, View](line, summary, status, func(r *request, in *In) error {
-		call := control.Call{Urgent: r.route.budget == revocations}
+		call := control.Call{Urgent: r.route.budget == revocations, Arrival: r.arrival}
 		if text := r.header("Idempotency-Key"); text != "" {
 			// The header's draft standard has it in quotes.
 			var ok bool
 			if call.Key, ok = parseID(strings.Trim(text, `"`)); !ok || call.Key == access.None {
 				return access.Invalid("Idempotency-Key", "must be a UUID")
 			}
+		}
+		if call.Key != access.None || call.Arrival != nil {
 			call.Fingerprint = r.s.Env.Master.Derive("request", []byte(r.route.method+" "), r.http.RequestURI(), []byte{0}, r.body)
 		}
 		// A route that is open to anyone names its caller as it checks its proof.

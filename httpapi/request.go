@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"wardn/access"
+	"wardn/actors/control"
 	"wardn/httpapi/auth"
 )
 
@@ -42,6 +43,8 @@ type request struct {
 	traceID string
 	address netip.Addr
 
+	// arrival is nil unless the request stands in its sender's line of changes.
+	arrival    *control.Arrival
 	credential auth.Credential
 	caller     access.Caller
 	// scope is where the caller holds the permission that the route needs.
@@ -62,6 +65,13 @@ func (s *Server) begin(http *fasthttp.RequestCtx, route *route) *request {
 	if route.upload || route.many {
 		timeout = uploadTimeout
 	}
+	if route.who != anyone {
+		r.credential = r.presented()
+	}
+	r.arrive()
+	if r.arrival != nil {
+		timeout -= time.Since(r.arrival.At)
+	}
 	r.ctx, r.cancel = context.WithTimeout(context.Background(), timeout)
 	if parent := r.header("traceparent"); parent != "" {
 		r.ctx = propagation.TraceContext{}.Extract(r.ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": r.header("tracestate")})
@@ -75,6 +85,9 @@ func (s *Server) begin(http *fasthttp.RequestCtx, route *route) *request {
 }
 
 func (r *request) end() {
+	if r.arrival != nil {
+		r.arrival.End()
+	}
 	// What is left of a body would be read as the next request.
 	if stream := r.http.RequestBodyStream(); !r.bodyRead && stream != nil && r.http.Request.Header.ContentLength() != 0 {
 		if r.http.Request.Header.ContentLength() > maxDrain {
@@ -125,6 +138,8 @@ func (s *Server) clientAddress(http *fasthttp.RequestCtx) netip.Addr {
 
 // readBody reads the body, up to the route's limit.
 func (r *request) readBody() (err error) {
+	stop := r.leaveLineIfSlow()
+	defer stop()
 	limit := r.route.bodyLimit()
 	if limit == maxUpload {
 		_ = r.http.Conn().SetReadDeadline(time.Now().Add(uploadTimeout)) // A closed connection fails the read.

@@ -10,7 +10,7 @@
 //   - Its input is checked against the schema that the OpenAPI document shows,
 //     and an unknown property or parameter is refused.
 //   - A route that is not a GET can only return a [control.Change], so it is
-//     audited and takes an Idempotency-Key.
+//     audited, takes an Idempotency-Key and is made in the order of its arrival.
 //   - Every answer carries a trace id, and every failure is a problem document
 //     that repeats nothing of the request's body.
 package httpapi
@@ -28,6 +28,7 @@ import (
 
 	"github.com/fasthttp/router"
 	"github.com/fasthttp/websocket"
+	"github.com/maypok86/otter/v2"
 	"github.com/valyala/fasthttp"
 	"go.opentelemetry.io/otel/trace"
 
@@ -83,6 +84,8 @@ type Server struct {
 	meters   *meters
 	sockets  *sockets
 	document func() []byte
+	// lastArrivals has, by the id of a connection, when its last change arrived.
+	lastArrivals *otter.Cache[uint64, time.Time]
 }
 
 // New returns a server that is ready to serve.
@@ -92,6 +95,7 @@ func New(config Config) *Server {
 		verifier: auth.New(config.Env.DB, config.Hasher, config.Realm),
 		limiters: newLimiters(config.Limits), shares: newShares(), cursors: newCursors(config.Env.Master),
 		schemas: newSchemas(), meters: newMeters(config.Actors.Metrics()),
+		lastArrivals: otter.Must(&otter.Options[uint64, time.Time]{MaximumSize: 10_000}),
 	}
 	s.sockets = newSockets(s.verifier)
 	s.shares.measure(s.meters.registry)
@@ -164,7 +168,7 @@ func (s *Server) unreadable(http *fasthttp.RequestCtx, err error) {
 	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		fault = httpFault{fasthttp.StatusRequestTimeout, "request_timeout", "the request did not arrive in time", 0}
 	}
-	r := s.begin(http, &route{method: "ANY", path: "unreadable"})
+	r := s.begin(http, &route{method: "ANY", path: "unreadable", who: anyone})
 	r.fail(fault)
 	r.cancel()
 	r.span.End()

@@ -154,6 +154,7 @@ type passwordChange struct {
 }
 
 func changePassword(r *request, in *passwordChange) control.Change[access.Account] {
+	r.leaveLine()
 	_, err := r.authenticate(r.caller.Name, in.CurrentPassword)
 	if access.IsFault(err, access.FaultUnauthenticated) {
 		err = access.Invalid("currentPassword", "is wrong")

@@ -60,6 +60,7 @@ func (db *DB) Purge(ctx context.Context, now, activityBefore, recordsBefore time
 	rows(&p.Operations, "operations", "id < $1 AND finished_at IS NOT NULL", firstIDAt(recordsBefore))
 	rows(&p.Alerts, "alerts", "id < $1 AND cleared_at < $2", firstIDAt(recordsBefore), recordsBefore)
 	rows(new(int64), "early_cancellations", "cancelled_at < $1", recordsBefore)
+	rows(new(int64), "last_changes", "arrived_at < now() - interval '1 hour'") // No request waits that long.
 	rows(&p.Receipts, "receipts", "created_at < $1", now.Add(-access.ReceiptLifetime))
 	rows(&p.Secrets, "secrets", "expires_at < $1", now)
 	rows(new(int64), "occupants", "since < $1", boundary)

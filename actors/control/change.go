@@ -15,8 +15,9 @@ import (
 
 // Change is one mutation, with a result of type R.
 type Change[R any] struct {
-	// Prepare runs once, outside any transaction, and does whatever is slow. It
-	// returns the tenant that the change belongs to. Without it there is none.
+	// Prepare runs once, outside any transaction. It returns the tenant that the
+	// change belongs to. Without it there is none. The sender's later changes wait
+	// for it, so slow work belongs in [Change.Before].
 	Prepare func(ctx context.Context, env *Env, scope access.Scope) (tenant access.ID, err error)
 	// Apply makes the change under the tenant's lock. It may be run again.
 	Apply func(ctx context.Context, tx *Tx) (R, error)
@@ -25,6 +26,10 @@ type Change[R any] struct {
 	Wish *access.Wish
 	// Abandon undoes what Prepare did, when the change has certainly not been made.
 	Abandon func(ctx context.Context, env *Env)
+
+	// findSubjects is nil for a wish, whose terms name them, and for a change that is related to everything.
+	findSubjects FindSubjects
+	slowSteps    []func(ctx context.Context, env *Env, scope access.Scope) error
 }
 
 // Tx is a transaction as one change sees it.
@@ -98,10 +103,11 @@ func TenantOf[T any](table *persistence.Table[T], id access.ID) func(context.Con
 }
 
 // On returns a change that starts from one row in the caller's scope, which is
-// its subject unless apply names another.
+// its subject unless apply names another. For its order, it writes that row.
 func On[T, R any](table *persistence.Table[T], id access.ID, apply func(context.Context, *Tx, T) (R, error)) Change[R] {
 	return Change[R]{
-		Prepare: TenantOf(table, id),
+		Prepare:      TenantOf(table, id),
+		findSubjects: Row(id),
 		Apply: func(ctx context.Context, tx *Tx) (result R, err error) {
 			row, err := table.Get(ctx, tx.Tx, tx.Scope, id)
 			if err != nil {
@@ -132,29 +138,29 @@ func Edit[T any](table *persistence.Table[T], id access.ID, edit func(*T)) Chang
 // Nothing is the result of a change that has none.
 type Nothing struct{}
 
-// Before returns the change with a step that runs once its Prepare has succeeded.
+// About returns the change with these subjects in place of any that it had.
+func (c Change[R]) About(find FindSubjects) Change[R] {
+	c.findSubjects = find
+	return c
+}
+
+// Before returns the change with a step that runs once its Prepare has
+// succeeded. The step may be slow: only related changes wait for it.
 func (c Change[R]) Before(step func(ctx context.Context, env *Env, scope access.Scope) error) Change[R] {
-	first := c.Prepare
-	c.Prepare = func(ctx context.Context, env *Env, scope access.Scope) (tenant access.ID, err error) {
-		if first != nil {
-			if tenant, err = first(ctx, env, scope); err != nil {
-				return tenant, err
-			}
-		}
-		return tenant, step(ctx, env, scope)
-	}
+	c.slowSteps = append(slices.Clip(c.slowSteps), step)
 	return c
 }
 
 // Then returns the change with a further step in its transaction.
 func Then[R, S any](c Change[R], step func(context.Context, *Tx, R) (S, error)) Change[S] {
-	return Change[S]{Prepare: c.Prepare, Abandon: c.Abandon, Apply: func(ctx context.Context, tx *Tx) (next S, err error) {
+	apply := func(ctx context.Context, tx *Tx) (next S, err error) {
 		result, err := c.Apply(ctx, tx)
 		if err != nil {
 			return next, err
 		}
 		return step(ctx, tx, result)
-	}}
+	}
+	return Change[S]{Prepare: c.Prepare, Apply: apply, Abandon: c.Abandon, findSubjects: c.findSubjects, slowSteps: c.slowSteps}
 }
 
 // Refuse returns a change that fails, unless it is the retry of one that did not.

@@ -17,7 +17,8 @@ import (
 const commitTimeout = 2 * time.Minute
 
 // Commit gives each request its outcome, in as few transactions as it can, and
-// returns how they moved zones. Only tenant actors call it.
+// returns how they moved zones. It makes them in the order given: if one is
+// [Request.Contended], none that follows it has been made. Only tenant actors call it.
 func (env *Env) Commit(ctx context.Context, requests []*Request) []*persistence.ZoneMove {
 	requests = slices.DeleteFunc(slices.Clone(requests), func(r *Request) bool {
 		if r.Ctx.Err() != nil {
@@ -42,10 +43,23 @@ func (env *Env) Commit(ctx context.Context, requests []*Request) []*persistence.
 			}
 			return nil
 		}
-		half := len(requests) / 2
-		return append(env.Commit(ctx, requests[:half]), env.Commit(ctx, requests[half:])...)
+		return env.commitHalves(ctx, requests)
 	}
 	return nil
+}
+
+// commitHalves narrows down which of the requests failed their transaction.
+func (env *Env) commitHalves(ctx context.Context, requests []*Request) []*persistence.ZoneMove {
+	first, second := requests[:len(requests)/2], requests[len(requests)/2:]
+	moves := env.Commit(ctx, first)
+	if !slices.ContainsFunc(first, (*Request).Contended) {
+		return append(moves, env.Commit(ctx, second)...)
+	}
+	// The first half will be tried again, and the second must not get ahead of it.
+	for _, r := range second {
+		r.Fail(persistence.ErrContended)
+	}
+	return moves
 }
 
 var errUnfinished = errors.New("the change was not finished")
@@ -72,10 +86,16 @@ func (env *Env) attempt(ctx context.Context, requests []*Request) (moves []*pers
 	}
 	ctx, cancel := context.WithTimeout(persistence.OnBehalfOf(ctx, callers...), commitTimeout)
 	defer cancel()
-	return env.DB.Transact(ctx, tenants, func(tx *persistence.Tx) error {
-		b := &batch{env: env, tx: tx, now: time.Now().UTC().Truncate(time.Microsecond)}
-		return b.run(ctx, requests)
+	b := &batch{env: env}
+	moves, err = env.DB.Transact(ctx, tenants, func(tx *persistence.Tx) error {
+		b.tx, b.now = tx, time.Now().UTC().Truncate(time.Microsecond)
+		return b.runInOrder(ctx, requests)
 	})
+	// A database that did not answer may have committed all the same.
+	if err == nil || access.IsFault(err, access.FaultUnavailable) {
+		env.recent.add(b.made, &env.Arrivals, time.Now())
+	}
+	return moves, err
 }
 
 // batch is the requests of one transaction.
@@ -85,6 +105,8 @@ type batch struct {
 	now      time.Time
 	audit    []*access.AuditEntry
 	receipts []*access.Receipt
+	// last has the last changes to the requests' subjects, and made those that a lone node is to remember.
+	last, made lastChanges
 }
 
 func (b *batch) run(ctx context.Context, requests []*Request) error {
@@ -99,18 +121,33 @@ func (b *batch) run(ctx context.Context, requests []*Request) error {
 		return err
 	}
 
+	// Wishes that follow each other are fulfilled together.
 	var wishing []*Request
 	for _, r := range requests {
-		if receipt, retried := receipts[r.receiptKey()]; retried {
+		receipt, retried := receipts[r.receiptKey()]
+		switch {
+		case retried:
 			inScope, err := b.tx.MayReplay(ctx, r.Scope, receipt)
 			if err != nil {
 				return err
 			}
 			r.reply, r.err = replay(r, receipt, inScope)
-		} else if r.wish != nil {
+		case r.wish != nil && b.last.overtook(r):
+			r.err = errOvertaken
+		case r.wish != nil:
 			wishing = append(wishing, r)
-		} else if err := b.apply(ctx, r); err != nil {
-			return err
+		default:
+			if err := b.fulfil(ctx, wishing); err != nil {
+				return err
+			}
+			wishing = nil
+			// What the wishes wrote is sent now, so that its failure is not put down to the next change.
+			if err := b.tx.Flush(ctx); err != nil {
+				return err
+			}
+			if err := b.apply(ctx, r); err != nil {
+				return err
+			}
 		}
 	}
 	if err := b.fulfil(ctx, wishing); err != nil {
@@ -137,6 +174,10 @@ func (b *batch) apply(ctx context.Context, r *Request) error {
 	tx := &Tx{Tx: b.tx, Env: b.env, Now: b.now, Caller: r.Caller, Scope: r.Scope}
 	mark := b.tx.Mark()
 	result, err := r.apply(ctx, tx)
+	// The change's own refusal comes first, so that a caller learns nothing of what is out of its reach.
+	if err == nil && b.last.overtook(r) {
+		err = errOvertaken
+	}
 	if err == nil {
 		err = b.tx.Flush(ctx)
 	}

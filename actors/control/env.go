@@ -9,6 +9,11 @@
 //     run again. So a change's Apply has no effect outside its transaction.
 //   - A request whose key has a receipt gets the recorded answer and changes
 //     nothing, provided that the caller can still reach what it was about.
+//   - Changes take effect in the order in which they arrived, but for an urgent
+//     one, which passes those that it is not related to by its [Subjects].
+//   - The last change to arrive for a subject is the one in force. One that was
+//     overtaken, by another sender or on another node, is refused as changed_later.
+//     A change that was sent after the answer to another is never refused so.
 package control
 
 import (
@@ -39,6 +44,10 @@ type Env struct {
 	Log       *slog.Logger
 	// Actors is set when the actor system starts.
 	Actors Actors
+	// Clustered is set when the actor system starts, if other nodes make changes too.
+	Clustered bool
+	// Arrivals has the changes that are under way.
+	Arrivals Arrivals
 
 	// Awaiting counts the requests that wait for a cabinet's confirmation.
 	Awaiting atomic.Int64
@@ -46,11 +55,13 @@ type Env struct {
 	// running holds the idempotency keys of the requests under way.
 	running  sync.Map
 	hashKeys sync.Map
+	recent   recentChanges
 }
 
 // Actors is the actor system, which imports this package.
 type Actors interface {
 	// Commit hands a request to its tenant's actor, and returns when it has an outcome.
+	// It calls [Arrival.LeaveLine] once the request is in the actor's mailbox.
 	Commit(*Request)
 	// Ask sends a message of package mail to the actor of an enrolment, and
 	// reports whether its cabinet is online.

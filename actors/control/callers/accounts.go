@@ -80,7 +80,7 @@ func Assign(account access.ID, grant access.Grant) control.Change[access.Assignm
 		a = control.Insert(tx, persistence.Assignments, access.Assignment{ID: access.NewID(), Account: account, Grant: grant, CreatedAt: tx.Now})
 		tx.Subject.ID = account
 		return a, revokeMinted(ctx, tx, account, grant.Tenant, grant)
-	})
+	}).About(control.Membership(account, grant.Tenant))
 }
 
 // Unassign takes a tenant from a member's account.
@@ -95,7 +95,7 @@ func Unassign(account, tenant access.ID) control.Change[control.Nothing] {
 			err = revokeMinted(ctx, tx, account, tenant, access.Grant{})
 		}
 		return control.Nothing{}, err
-	})
+	}).About(control.Membership(account, tenant))
 }
 
 func unassign(ctx context.Context, tx *control.Tx, account, tenant access.ID) (bool, error) {

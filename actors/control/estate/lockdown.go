@@ -48,5 +48,5 @@ func SetLockdown(id access.ID, active bool) control.Change[LockdownReport] {
 			return LockdownReport{}, err
 		}
 		return ReportLockdown(ctx, tx.Tx, tx.Scope, id)
-	})
+	}).About(control.Lockdown(id))
 }

@@ -111,7 +111,7 @@ func steer(id access.ID, edit func(*Progress, time.Time)) control.Change[Progres
 		edit(&progress, tx.Now)
 		persistence.Rollouts.Update(tx.Tx, progress.Rollout)
 		return settle(ctx, tx.Tx, id)
-	})
+	}).About(control.Setting("rollout status", id))
 }
 
 // settle locks a rollout, brings its cabinets up to date, and counts them.

@@ -72,7 +72,7 @@ func (c *Courier) Create(tenant access.ID, url string, events []access.EventType
 			tx.StartFollowing(access.Webhook{}, w)
 			return Keyed{w, secretOf(tx.Env, seed).Text()}, nil
 		},
-	}
+	}.About(control.Row(id))
 }
 
 func checkRoom(ctx context.Context, tx *control.Tx, w access.Webhook) error {
@@ -121,7 +121,7 @@ func on[R any](id access.ID, apply func(context.Context, *control.Tx, access.Web
 			tx.Subject = control.Subject{ID: id, Place: access.Place{Tenant: w.Tenant}}
 			return apply(ctx, tx, w)
 		},
-	}
+	}.About(control.Row(id))
 }
 
 // Edit changes a webhook, makes the caller its owner and ends its back-off.

@@ -67,7 +67,15 @@ func TestChangesShareACommitAndOneThatFailsFailsAlone(t *testing.T) {
 	if receipts := w.count("SELECT count(*) FROM receipts"); receipts != 21 {
 		t.Errorf("21 changes left %d receipts", receipts)
 	}
-	if commits := w.count("SELECT count(DISTINCT xmin::text) FROM cabinets WHERE name LIKE 'cabinet-%'"); commits != 1 {
+	// Finding the right that failed split that commit. A change that is refused splits none.
+	w.together(8, func(i int) (*reply, error) {
+		name := fmt.Sprint("shared-", i)
+		if i == 4 {
+			name = "edge-01"
+		}
+		return w.acme.try("POST", "/devices", obj{"zoneId": brussels, "name": name})
+	})
+	if commits := w.count("SELECT count(DISTINCT xmin::text) FROM cabinets WHERE name LIKE 'shared-%'"); commits != 1 {
 		t.Errorf("changes that waited together took %d commits", commits)
 	}
 	w.synced(edge1)
