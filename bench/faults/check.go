@@ -54,6 +54,7 @@ var checks = []check{
 	{"decisions", "decisions", (*run).judgeDecisions},
 	{"commands", "remote opens", (*run).judgeCommands},
 	{"tenants", "rows and requests", (*run).judgeTenants},
+	{"order", "pairs of opposite changes", (*run).judgeOrder},
 }
 
 // by groups rows by some of their fields.

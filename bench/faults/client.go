@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -29,6 +30,10 @@ type answer struct {
 	status int
 	// trace is the same in every attempt, and so names the request in the audit trail.
 	trace string
+}
+
+func (a answer) succeeded() bool {
+	return a.status >= http.StatusOK && a.status < http.StatusMultipleChoices
 }
 
 // call does what the API's manual tells a client to do: it repeats a request,
@@ -62,7 +67,7 @@ func (r *run) attempt(ctx context.Context, timeout time.Duration, t *tenant, key
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	a := answer{trace: hex.EncodeToString(key[:])}
-	request, err := http.NewRequestWithContext(ctx, method, r.stage.URL()+rig.Prefix+path, bytes.NewReader(rig.Encode(body)))
+	request, err := http.NewRequestWithContext(ctx, method, cmp.Or(t.url, r.stage.URL())+rig.Prefix+path, bytes.NewReader(rig.Encode(body)))
 	if err != nil {
 		return a, err
 	}

@@ -80,6 +80,7 @@ func spoilRecord(t *testing.T, r *run) {
 	own, other := c.tenant, r.tenants[1-slices.Index(r.tenants, c.tenant)]
 	opening := &c.passages[slices.IndexFunc(c.passages, func(p passage) bool { return p.answered && p.released == 1 })]
 	b := opening.booking
+	lockdown := r.pairs[slices.IndexFunc(r.pairs, func(p *pair) bool { return p.name == "lockdown" && p.lastBars })]
 	afterRevocation := func() func() {
 		undo, p := swap(&b.states, append(slices.Clone(b.states), &state{})), *opening
 		p.earliest, p.latest = len(b.states)-1, len(b.states)-1
@@ -116,6 +117,10 @@ func spoilRecord(t *testing.T, r *run) {
 			return func() { undo(); redo() }
 		}},
 		{"tenants", "the feed showed", func() func() { return swap(&own.feed, other.feed) }},
+		{"order", "the first is in force", func() func() { return swap(&lockdown.barred, false) }},
+		{"order", "the last was refused", func() func() { return swap(&lockdown.answers[1].status, 409) }},
+		{"order", "the opposite state", func() func() { return swap(&lockdown.answers[1].Result, gjson.Parse(`{"active":false}`)) }},
+		{"order", "not as changed_later", func() func() { return swap(&lockdown.answers[0], answer{status: 404}) }},
 	} {
 		undo := spoiling.spoil()
 		var v verdict

@@ -29,12 +29,15 @@ type record struct {
 	tenants  []*tenant
 	bookings []*booking
 	cabinets []*cabinet
+	pairs    []*pair
 	// closed stops the readers adding what came after the lists were read.
 	closed bool
 }
 
 type tenant struct {
 	*rig.Tenant
+	// url, if set, is a node that it calls in place of the load balancer.
+	url string
 	// changes holds the trace id of each change that got a 2xx.
 	changes []string
 	// feed is what a reader of the feed saw, and sockets what each socket did.

@@ -37,6 +37,8 @@ type run struct {
 	progress *measure.Progress
 	stage    *stage.Stage
 	zones    []*rig.Zone
+	// orderers are two keys of the tenant that sends pairs of changes.
+	orderers [2]*tenant
 	web      http.Transport
 	start    time.Time
 
@@ -94,6 +96,9 @@ func (r *run) build(ctx context.Context) error {
 	}
 	for _, t := range estate.Tenants {
 		r.tenants = append(r.tenants, &tenant{Tenant: t})
+	}
+	if err := r.buildOrdering(ctx, server); err != nil {
+		return err
 	}
 	r.zones = estate.Zones
 	for _, zone := range estate.Zones {
@@ -206,9 +211,18 @@ func (r *run) play(ctx context.Context, steps []step) error {
 	return context.Cause(ctx)
 }
 
-// underLoad returns the steps that have some faults meet the load, and complete the record.
+// underLoad returns the steps that have pairs of changes and some faults meet the load, and complete the record.
 func underLoad(faults step) []step {
-	return []step{func(ctx context.Context, r *run) error { return r.load(ctx, faults) }, settle}
+	orderThenFaults := func(ctx context.Context, r *run) error {
+		if err := r.testOrder(ctx, r.random(-1)); err != nil {
+			return err
+		}
+		if err := r.awaitService(ctx); err != nil {
+			return err
+		}
+		return faults(ctx, r)
+	}
+	return []step{func(ctx context.Context, r *run) error { return r.load(ctx, orderThenFaults) }, settle}
 }
 
 // load lasts as long as the faults. Every change that was begun is acknowledged before it returns.

@@ -68,6 +68,8 @@ type Stage struct {
 // Node is a server with its links. One that it does not have is nil.
 type Node struct {
 	*Process
+	// URL reaches it without the load balancer.
+	URL                                     string
 	ToDatabase, ToBroker, ToEtcd, FromPeers *Proxy
 }
 
@@ -171,7 +173,7 @@ func (s *Stage) prepareNode(i int) (_ *Node, err error) {
 	}
 	s.web = append(s.web, web)
 	args := []string{"serve", "--data", s.data(i), "--listen", web, "--mqtt-listen", mqtt}
-	n := &Node{Process: &Process{
+	n := &Node{URL: "http://" + web, Process: &Process{
 		Name: filepath.Base(s.data(i)), stage: s, ready: "wardn is listening on ", hear: s.hearSetupToken,
 		command: func() (*exec.Cmd, error) { return s.Command(args...) },
 	}}
