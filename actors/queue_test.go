@@ -31,9 +31,9 @@ func submitted(second int, urgent bool, subjects control.FindSubjects) *submissi
 
 // touching returns subjects that write and read some of a few rows.
 func touching(writes, reads []byte) control.FindSubjects {
-	return func(ctx context.Context, _ *control.Env, _ access.Scope, _ access.ID) (subjects control.Subjects, _ error) {
+	return func(ctx context.Context, _ *control.Env, _ *control.Request) (subjects control.Subjects, _ error) {
 		names := func(row byte) []control.SubjectName {
-			return must(control.Row(access.ID{row})(ctx, nil, nil, access.None)).Writes
+			return must(control.Row(access.ID{row})(ctx, nil, nil)).Writes
 		}
 		for _, row := range writes {
 			subjects.Writes = append(subjects.Writes, names(row)...)

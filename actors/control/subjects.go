@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"wardn/access"
@@ -90,11 +91,12 @@ func (set *SubjectSet) names(name SubjectName) bool {
 
 func (set *SubjectSet) writes(name SubjectName) bool { return set.written[name] }
 
-// FindSubjects works out the subjects of a change, outside any transaction.
-type FindSubjects func(ctx context.Context, env *Env, scope access.Scope, tenant access.ID) (Subjects, error)
+// FindSubjects works out the subjects of a change, outside any transaction. The
+// request has its caller, scope and tenant.
+type FindSubjects func(ctx context.Context, env *Env, r *Request) (Subjects, error)
 
 func known(subjects Subjects) FindSubjects {
-	return func(context.Context, *Env, access.Scope, access.ID) (Subjects, error) { return subjects, nil }
+	return func(context.Context, *Env, *Request) (Subjects, error) { return subjects, nil }
 }
 
 // Row is the subjects of a change to one row.
@@ -134,12 +136,12 @@ func NewUser(user access.User) FindSubjects {
 
 // UserAndRights is the subjects of a change that removes a user and revokes their rights.
 func UserAndRights(id access.ID) FindSubjects {
-	return func(ctx context.Context, env *Env, scope access.Scope, _ access.ID) (Subjects, error) {
-		user, err := persistence.Users.WithDeleted().Get(ctx, env.DB, scope, id)
+	return func(ctx context.Context, env *Env, r *Request) (Subjects, error) {
+		user, err := persistence.Users.WithDeleted().Get(ctx, env.DB, r.Scope, id)
 		if err != nil {
 			return Subjects{}, err
 		}
-		rights, err := persistence.Rights.All(ctx, env.DB, scope, persistence.OfUser(id), persistence.StillHeld())
+		rights, err := persistence.Rights.All(ctx, env.DB, r.Scope, persistence.OfUser(id), persistence.StillHeld())
 		if err != nil {
 			return Subjects{}, err
 		}
@@ -158,8 +160,8 @@ func UserAndRights(id access.ID) FindSubjects {
 
 // StoredRight is the subjects of a change that names a right by the id of any of its revisions.
 func StoredRight(id access.ID) FindSubjects {
-	return func(ctx context.Context, env *Env, scope access.Scope, _ access.ID) (Subjects, error) {
-		right, err := persistence.Rights.Get(ctx, env.DB, scope, id)
+	return func(ctx context.Context, env *Env, r *Request) (Subjects, error) {
+		right, err := persistence.Rights.Get(ctx, env.DB, r.Scope, id)
 		if err != nil {
 			return Subjects{}, err
 		}
@@ -176,7 +178,7 @@ func StoredRight(id access.ID) FindSubjects {
 func wishSubjects(env *Env, tenant access.ID, wish *access.Wish) Subjects {
 	subjects := termsSubjects(env, tenant, wish.Terms)
 	if wish.Holder != nil {
-		subjects.Reads = append(subjects.Reads, externalUserName(*wish.Holder))
+		subjects.Reads = append(subjects.Reads, externalUserName(*wish.Holder), rowName(wish.Holder.ID))
 	}
 	return subjects
 }
@@ -191,36 +193,65 @@ func termsSubjects(env *Env, tenant access.ID, terms access.Terms) Subjects {
 			subjects.Reads = append(subjects.Reads, rowName(id))
 		}
 	}
-	for _, credential := range terms.Credentials {
-		key := env.HashKey(tenant).Lookup(credential.Normal())
-		subjects.Reads = append(subjects.Reads, credentialName(access.ID(key)))
+	subjects.Reads = append(subjects.Reads, credentialNames(env, tenant, terms.Credentials...)...)
+	return subjects
+}
+
+// NewSuspension is the subjects of suspending a user. Each source's suspension
+// is a subject of its own, so that nothing a key does can overtake a person's.
+func NewSuspension(user access.ID) FindSubjects {
+	return func(_ context.Context, _ *Env, r *Request) (Subjects, error) {
+		return suspensionSubjects(user, r.Caller.SuspensionSource()), nil
+	}
+}
+
+// LiftedSuspension is the subjects of lifting a user's suspension from one
+// source or, for none, from all that the caller may lift.
+func LiftedSuspension(user access.ID, source access.SuspensionSource) FindSubjects {
+	return func(_ context.Context, _ *Env, r *Request) (Subjects, error) {
+		switch {
+		case source != "":
+			return suspensionSubjects(user, source), nil
+		case r.Caller.IsPerson():
+			return suspensionSubjects(user, access.SuspendedByPeople, access.SuspendedByKeys), nil
+		}
+		return suspensionSubjects(user, r.Caller.SuspensionSource()), nil
+	}
+}
+
+func suspensionSubjects(user access.ID, sources ...access.SuspensionSource) Subjects {
+	subjects := Subjects{Writes: []SubjectName{rowName(user)}}
+	for _, source := range sources {
+		subjects.Sets = append(subjects.Sets, SubjectName{kind: "suspension", id: user, text: string(source)})
 	}
 	return subjects
 }
 
-// NewBlock is the subjects of blocking a credential.
+// NewBlock is the subjects of blocking a credential: each of its readings.
 func NewBlock(credential access.Credential) FindSubjects {
-	return func(_ context.Context, env *Env, _ access.Scope, tenant access.ID) (Subjects, error) {
-		normal := credential.Normal()
-		key := env.HashKey(tenant).Lookup(normal)
-		return blockSubjects(access.Block{Key: access.ID(key), Shape: []byte(normal.Shape)}), nil
+	return func(_ context.Context, env *Env, r *Request) (Subjects, error) {
+		return Subjects{Sets: credentialNames(env, r.Tenant, credential)}, nil
 	}
 }
 
 // StoredBlock is the subjects of lifting a block.
 func StoredBlock(id access.ID) FindSubjects {
-	return func(ctx context.Context, env *Env, scope access.Scope, _ access.ID) (Subjects, error) {
-		block, err := persistence.Blocks.Get(ctx, env.DB, scope, id)
+	return func(ctx context.Context, env *Env, _ *Request) (Subjects, error) {
+		keys, err := persistence.KeysOfBlocks(ctx, env.DB, []access.ID{id})
 		if err != nil {
-			return Subjects{}, err
+			return Subjects{}, fmt.Errorf("read the keys of a block: %w", err)
 		}
-		return blockSubjects(block), nil
+		subjects := Subjects{Writes: []SubjectName{rowName(id)}}
+		for _, key := range keys {
+			subjects.Sets = append(subjects.Sets, credentialName(key.Key))
+		}
+		return subjects, nil
 	}
 }
 
-func blockSubjects(block access.Block) Subjects {
-	return Subjects{
-		Sets:   []SubjectName{{kind: "block", id: block.Key, text: string(block.Shape)}},
-		Writes: []SubjectName{credentialName(block.Key)},
+func credentialNames(env *Env, tenant access.ID, credentials ...access.Credential) (names []SubjectName) {
+	for _, key := range env.HashKey(tenant).Keys(credentials...) {
+		names = append(names, credentialName(key))
 	}
+	return names
 }

@@ -132,7 +132,7 @@ func (c Change[R]) prepare(ctx context.Context, env *Env, r *Request) (err error
 	}
 	switch {
 	case c.findSubjects != nil:
-		r.subjects, err = c.findSubjects(ctx, env, r.Scope, r.Tenant)
+		r.subjects, err = c.findSubjects(ctx, env, r)
 		if err != nil {
 			return err
 		}

@@ -190,7 +190,8 @@ func TestAChangeThatAnotherCallerOvertookIsRefused(t *testing.T) {
 		{{"PUT", suspension, nil, 409}, {"DELETE", suspension, nil, 204}},
 		{{"DELETE", "/blocked-credentials/" + block, nil, 409}, {"POST", "/blocked-credentials", lost, 200}},
 		{{"PATCH", door, obj{"mode": "unlocked"}, 409}, {"PATCH", door, obj{"mode": "locked"}, 200}},
-		// Neither another setting of the row, nor a change that failed, overtakes.
+		// Neither another source, another setting of the row, nor a change that failed, overtakes.
+		{{"PUT", "/users/" + visitor + "/suspension", nil, 200}, {"PUT", "/users/" + visitor + "/suspension", nil, 200}},
 		{{"PATCH", "/doors/" + carPark, obj{"mode": "locked"}, 200}, {"PATCH", "/doors/" + carPark, obj{"name": "Garage"}, 200}},
 		{book("c", 201), book("c", 404, obj{"userId": seattleStaff})},
 	}
