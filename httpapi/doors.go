@@ -136,6 +136,9 @@ func patchDoor(r *request, in *doorPatch) control.Change[doorView] {
 		in.apply(&d.Name, &d.Description)
 		in.applyTo(d)
 	})
+	if in.Mode != nil {
+		edit = edit.About(control.Setting("door mode", r.id("id")))
+	}
 	return control.Then(edit, func(ctx context.Context, tx *control.Tx, door access.Door) (doorView, error) {
 		for _, permission := range needed {
 			if scope, _ := tx.Caller.Scope(permission); !scope.Bounds().Reaches(tx.Subject.Place) {

@@ -96,7 +96,7 @@ func Start(order Order) control.Change[access.Batch] {
 		Abandon: func(ctx context.Context, env *control.Env) {
 			_ = env.DB.DiscardChunks(ctx, batch.ID) // The job that staging enqueued tries again.
 		},
-	}
+	}.About(control.NewBatch())
 }
 
 // prepare places the batch, and returns its entries.

@@ -43,7 +43,7 @@ func BlockCredential(tenant access.ID, credential access.Credential, description
 		var err error
 		blocked.Delivery, err = BlockDelivery(ctx, tx.Tx, tx.Scope, blocked.Block)
 		return blocked, err
-	})
+	}).About(control.NewBlock(credential))
 }
 
 func (b *Blocked) findHolders(ctx context.Context, tx *control.Tx, credential access.Credential) error {
@@ -133,7 +133,7 @@ func UnblockCredential(id access.ID) control.Change[Blocked] {
 		}
 		delivery, err := deliveryOf(ctx, tx.Tx, tx.Scope, block.Tenant, removals)
 		return Blocked{Block: block, Delivery: delivery}, err
-	})
+	}).About(control.StoredBlock(id))
 }
 
 // blockRecords returns the records of some blocks, with no zone yet.

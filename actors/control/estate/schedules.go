@@ -59,7 +59,7 @@ func SetUnlockSchedule(id, schedule access.ID) control.Change[access.Door] {
 		}
 		persistence.Doors.Update(tx.Tx, door)
 		return door, publishDoors(ctx, tx, door.Zone, id)
-	})
+	}).About(control.Setting("unlock schedule", id))
 }
 
 func publishSchedules(tx *control.Tx, zone access.Zone, schedules ...access.Schedule) {

@@ -71,7 +71,7 @@ func SuspendUser(id access.ID, reason string) control.Change[Standing] {
 		}
 		tx.Subject.User = id
 		return ReadStanding(ctx, tx.Tx, tx.Scope, user)
-	})
+	}).About(control.NewSuspension(id))
 }
 
 // ResumeUser lifts a user's suspension from one source or, for none, all that the caller may lift.
@@ -88,7 +88,7 @@ func ResumeUser(id access.ID, source access.SuspensionSource) control.Change[Sta
 		}
 		tx.Subject.User = id
 		return ReadStanding(ctx, tx.Tx, tx.Scope, user)
-	})
+	}).About(control.LiftedSuspension(id, source))
 }
 
 // EndSuspension removes all the suspensions of a user who is being removed.

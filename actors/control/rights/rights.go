@@ -49,14 +49,14 @@ func ReplaceCredentials(id access.ID, credentials access.Terms) control.Change[a
 	}
 	return control.On(persistence.Rights, id, func(ctx context.Context, tx *control.Tx, right access.Right) (access.Fate, error) {
 		return fulfil(ctx, tx, access.Wish{Verb: access.ReplaceCredentials, Target: &right, Terms: credentials})
-	})
+	}).About(control.StoredRight(id))
 }
 
 // Revoke ends the latest revision of a right, given the id of any.
 func Revoke(id access.ID) control.Change[access.Fate] {
 	return control.On(persistence.Rights, id, func(ctx context.Context, tx *control.Tx, right access.Right) (access.Fate, error) {
 		return onLatest(ctx, tx, access.Revoke, right)
-	})
+	}).About(control.StoredRight(id))
 }
 
 // Reinstated is a right after [Reinstate], and the operation that records it.
@@ -78,7 +78,7 @@ func Reinstate(id access.ID) control.Change[Reinstated] {
 		}
 		persistence.Operations.Insert(tx.Tx, operation)
 		return Reinstated{fate, operation}, nil
-	})
+	}).About(control.StoredRight(id))
 }
 
 func onLatest(ctx context.Context, tx *control.Tx, verb access.Verb, right access.Right) (access.Fate, error) {

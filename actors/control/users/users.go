@@ -47,7 +47,7 @@ func Create(user access.User) control.Change[Enrolled] {
 		persistence.Users.Insert(tx.Tx, user)
 		about(tx, user)
 		return Enrolled{User: user, Created: true}, nil
-	})
+	}).About(control.NewUser(user))
 }
 
 // found answers the creation of a user who exists.
@@ -96,7 +96,7 @@ func Delete(id access.ID) control.Change[control.Nothing] {
 		persistence.Users.Update(tx.Tx, access.User{ID: user.ID, Tenant: user.Tenant, CreatedBy: user.CreatedBy, CreatedAt: user.CreatedAt})
 		persistence.Users.Delete(tx.Tx, id)
 		return control.Nothing{}, nil
-	})
+	}).About(control.UserAndRights(id))
 }
 
 // Erase revokes a user's rights and removes every trace of who they were.
@@ -106,7 +106,7 @@ func Erase(id access.ID) control.Change[control.Nothing] {
 			return control.Nothing{}, err
 		}
 		return control.Nothing{}, erase(ctx, tx, user)
-	})
+	}).About(control.UserAndRights(id))
 }
 
 func erase(ctx context.Context, tx *control.Tx, user access.User) error {
