@@ -66,7 +66,7 @@ func (r *route) takesMany() *route                 { r.many, r.budget = true, bu
 func (r *route) canWait(await awaiter) *route      { r.await = await; return r }
 func (r *route) outsideAPI() *route                { r.atRoot = true; return r }
 
-// revokes marks a route that takes access away. It has a budget of its own, and goes first.
+// revokes marks a route that takes access away. It has a budget of its own, and passes unrelated changes.
 func (r *route) revokes() *route { return r.within(revocations) }
 
 func (r *route) socket() bool { return r.status == fasthttp.StatusSwitchingProtocols }

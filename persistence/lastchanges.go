@@ -14,7 +14,8 @@ type LastChange struct {
 	// Request stands for what was asked, or is nil.
 	Request []byte
 	// AsOf is zero unless the sender dated the change.
-	AsOf time.Time
+	AsOf     time.Time
+	ByPerson bool
 }
 
 // ClockReading relates this node's monotonic clock to the database's, which is
@@ -64,10 +65,11 @@ func (tx *Tx) LastChanges(ctx context.Context, clock ClockReading, subjects []ac
 	found := map[access.ID]LastChange{}
 	var subject access.ID
 	var row LastChange
-	tx.expect("SELECT subject, arrived_at, request, as_of FROM last_changes WHERE subject = ANY($1) AND arrived_at <= $2",
-		[]any{subjects, clock.database}, []any{&subject, &row.ArrivedAt, &row.Request, &row.AsOf},
+	tx.expect("SELECT subject, arrived_at, request, as_of, by_person FROM last_changes WHERE subject = ANY($1) AND arrived_at <= $2",
+		[]any{subjects, clock.database}, []any{&subject, &row.ArrivedAt, &row.Request, &row.AsOf, &row.ByPerson},
 		func() {
-			found[subject] = LastChange{ArrivedAt: clock.toLocal(row.ArrivedAt), Request: row.Request, AsOf: row.AsOf}
+			row.ArrivedAt = clock.toLocal(row.ArrivedAt)
+			found[subject] = row
 		})
 	return found, tx.Flush(ctx)
 }
@@ -80,15 +82,18 @@ func (tx *Tx) SaveLastChanges(clock ClockReading, changes map[access.ID]LastChan
 	var subjects []access.ID
 	var arrivals, dates []time.Time
 	var requests [][]byte
+	var byPerson []bool
 	for subject, change := range changes {
 		subjects = append(subjects, subject)
 		arrivals = append(arrivals, clock.toDatabase(change.ArrivedAt))
 		requests = append(requests, change.Request)
 		dates = append(dates, change.AsOf)
+		byPerson = append(byPerson, change.ByPerson)
 	}
 	tx.write(`
-		INSERT INTO last_changes (subject, arrived_at, request, as_of)
-		SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::bytea[], $4::timestamptz[])
-		ON CONFLICT (subject) DO UPDATE SET (arrived_at, request, as_of) = (excluded.arrived_at, excluded.request, excluded.as_of)`,
-		subjects, arrivals, requests, dates)
+		INSERT INTO last_changes (subject, arrived_at, request, as_of, by_person)
+		SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::bytea[], $4::timestamptz[], $5::bool[])
+		ON CONFLICT (subject) DO UPDATE
+		SET (arrived_at, request, as_of, by_person) = (excluded.arrived_at, excluded.request, excluded.as_of, excluded.by_person)`,
+		subjects, arrivals, requests, dates, byPerson)
 }

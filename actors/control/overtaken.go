@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -31,11 +30,7 @@ type lastChanges map[tenantSubject]persistence.LastChange
 
 // asLastChange returns what is remembered of a request.
 func (r *Request) asLastChange() persistence.LastChange {
-	change := persistence.LastChange{ArrivedAt: r.Arrival.At}
-	if r.Fingerprint != nil {
-		// The same words can mean more from a person than from a key.
-		change.Request = slices.Concat(r.Fingerprint, []byte(r.Caller.Kind))
-	}
+	change := persistence.LastChange{ArrivedAt: r.Arrival.At, Request: r.Fingerprint, ByPerson: r.Caller.IsPerson()}
 	if r.wish != nil {
 		change.AsOf = r.wish.AsOf
 	}
@@ -51,9 +46,12 @@ func (last lastChanges) overtook(r *Request) bool {
 		}
 		own := r.asLastChange()
 		// A duplicate undoes nothing, and a sender's own dates outrank the order of arrival.
-		duplicate := own.Request != nil && bytes.Equal(own.Request, later.Request)
+		duplicate := own.Request != nil && bytes.Equal(own.Request, later.Request) && own.ByPerson == later.ByPerson
 		newer := !later.AsOf.IsZero() && own.AsOf.After(later.AsOf)
-		if !duplicate && !newer {
+		// Made in their order, a key's message would not have undone a person's revocation or denial either.
+		takesAway := r.Urgent || r.wish != nil && !r.wish.Terms.Granted
+		outlasts := name.kind == kindBooking && takesAway && own.ByPerson && !later.ByPerson
+		if !duplicate && !newer && !outlasts {
 			return true
 		}
 	}

@@ -138,3 +138,29 @@ func TestNoChangePassesOneThatIsToBeTriedAgain(t *testing.T) {
 		t.Errorf("the halves ended with %v and %v", locked.err, free.err)
 	}
 }
+
+func TestAKeysResendDoesNotCancelAPersonsRevocation(t *testing.T) {
+	a, b, _ := newNodes(t)
+	change := func(ago time.Duration, words string, kind access.CallerKind) *Request {
+		r := setting(t, ago, words)
+		r.subjects.Sets = []SubjectName{bookingName(access.Booking{ExternalID: "stay"})}
+		r.Caller.Kind, r.Urgent = kind, words == "revoke"
+		return r
+	}
+	for i, sc := range []struct {
+		node    *Env
+		request *Request
+		want    error
+	}{
+		{a, change(time.Minute, "resend", access.CallerKey), nil},
+		{b, change(2*time.Minute, "revoke", access.CallerAccount), nil},
+		{b, change(2*time.Minute, "revoke", access.CallerKey), errOvertaken},
+		{b, change(2*time.Minute, "extend", access.CallerAccount), errOvertaken},
+		{a, change(time.Second, "reinstate", access.CallerAccount), nil},
+		{b, change(30*time.Second, "revoke", access.CallerAccount), errOvertaken},
+	} {
+		if err := commit(sc.node, sc.request); !errors.Is(err, sc.want) {
+			t.Errorf("change %d got %v, want %v", i, err, sc.want)
+		}
+	}
+}

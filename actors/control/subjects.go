@@ -27,7 +27,10 @@ type SubjectName struct {
 	text string
 }
 
-const kindLockdown = "lockdown"
+const (
+	kindLockdown = "lockdown"
+	kindBooking  = "booking"
+)
 
 // waitingBatches stands for all the batches that a tenant has accepted and not finished.
 var waitingBatches = SubjectName{kind: "batches"}
@@ -35,7 +38,7 @@ var waitingBatches = SubjectName{kind: "batches"}
 func rowName(id access.ID) SubjectName { return SubjectName{kind: "row", id: id} }
 
 func bookingName(booking access.Booking) SubjectName {
-	return SubjectName{kind: "booking", id: booking.Zone, text: booking.ExternalID}
+	return SubjectName{kind: kindBooking, id: booking.Zone, text: booking.ExternalID}
 }
 
 func externalUserName(user access.User) SubjectName {

@@ -8,5 +8,6 @@ CREATE TABLE last_changes (
     subject    uuid PRIMARY KEY,
     arrived_at timestamptz NOT NULL,
     request    bytea,
-    as_of      timestamptz NOT NULL
+    as_of      timestamptz NOT NULL,
+    by_person  bool NOT NULL
 );

@@ -250,6 +250,7 @@ func TestAPIEveryRouteSucceedsIsAuditedAndReplays(t *testing.T) {
 		}
 		recorded, _ := first.value.(obj)
 		recorded = maps.Clone(recorded)
+		delete(recorded, "holders") // A block's receipt names no one.
 		for _, name := range oneTimeFields {
 			if secret, shown := recorded[name].(string); shown {
 				delete(recorded, name)
