@@ -85,6 +85,8 @@ func zoneRoutes() []*route {
 	return group("Zones",
 		read("/zones listZones", "List zones", listZones),
 		read("/zones/{id} getZone", "Show a zone", getOne(db.Zones, showZone)),
+		read("/zones/{id}/instant getInstant", "Turn a time on a zone's clock into an instant", getInstant).
+			about("It follows the time zone rules that doors follow, which may be newer than a client's own."),
 		change("POST /zones createZone", "Create a zone", 201, createZone, showZone),
 		change("PATCH /zones/{id} updateZone", "Change a zone", 200, patchZone, showZone),
 		remove("DELETE /zones/{id} deleteZone", "Delete an empty zone", byID(estate.DeleteZone)).

@@ -34,6 +34,9 @@ func TestVancouverNoLongerChangesItsClocks(t *testing.T) {
 	user := w.acme.get("/users?externalSubjectId=V1").text("items.0.id")
 	w.acme.get("/access-rights?userId="+user).has("items.0.validFrom", "2027-01-15T23:00:00Z")
 
+	w.acme.get("/zones/"+brussels+"/instant?local=2027-01-15T16:00").has("instant", "2027-01-15T23:00:00Z")
+	w.acme.get("/zones/" + brussels + "/instant?local=tomorrow").is(400)
+
 	report := w.acme.get("/zones/" + brussels + "/passages?from=2027-01-15T23:00:00Z").is(200)
 	report.has("hours.0.local", "2027-01-15T16:00-07:00")
 }

@@ -32,3 +32,6 @@ export function refresh() {
   forgetNames();
   return queries.invalidateQueries();
 }
+
+/** Returns the instant at which a zone's clock shows a time. The server works it out, since a browser's rules may be old. */
+export const onZoneClock = async (id: string, local: string) => (await call("GET /zones/{id}/instant", { id, local })).instant;

@@ -23,14 +23,8 @@ export const instant = (at: string | number | null | undefined, timeZone?: strin
 /** Returns what a zone's clock shows, as a datetime-local input has it. */
 export const toWallClock = (at: string | number, timeZone?: string) => instant(at, timeZone, "parts").replace(" ", "T");
 
-/** Returns the instant at which a zone's clock shows a time. */
-export function fromWallClock(wall: string, timeZone?: string) {
-  const wanted = Date.parse(`${wall}Z`);
-  const correct = (guess: number) => guess + wanted - Date.parse(`${toWallClock(guess, timeZone)}Z`);
-  const once = correct(wanted);
-  // The offset can differ between the first guess and the answer, when the clocks change.
-  return new Date(correct(once)).toISOString();
-}
+/** Returns the instant at which this browser's clock shows a time. */
+export const fromWallClock = (wall: string) => new Date(wall).toISOString();
 
 export function span(seconds: number) {
   const [unit, size] = (

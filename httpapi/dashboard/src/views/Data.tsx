@@ -1,7 +1,7 @@
 import { Button, Progress } from "@mantine/core";
 import { useLocation } from "wouter";
 import { call, download, type Params } from "../api/client";
-import { useRead, whilst } from "../api/queries";
+import { onZoneClock, useRead, whilst } from "../api/queries";
 import { useCaller } from "../api/session";
 import type { ViewProps } from "../shell/routes";
 import { run } from "../ui/dialogs";
@@ -28,16 +28,15 @@ async function startImport(upload: Upload, preview: boolean) {
 function ImportForm() {
   const [, navigate] = useLocation();
   async function preview({ file, validTo, ...params }: Upload) {
-    const { timezone } = await call("GET /zones/{id}", { id: params.zoneId });
     // A copy, so that what is imported is what was previewed even if the file is saved again meanwhile.
     const copy = new File([await file.arrayBuffer()], file.name);
-    navigate(await startImport({ ...params, file: copy, validTo: validTo && fromWallClock(validTo, timezone) }, true));
+    navigate(await startImport({ ...params, file: copy, validTo: validTo && (await onZoneClock(params.zoneId, validTo)) }, true));
   }
   return (
     <Panel padded title="Import people and rights">
       <p className="dim">
-        A CSV file or an Excel workbook with a row for each right, and columns such as Name, Email, Badge, PIN, Plate, Door group, From and Until. You see a preview before
-        anything changes.
+        A CSV file or an Excel workbook with a row for each right, and columns such as Name, Email, Badge, PIN, Plate, Door group, From and Until. You
+        see a preview before anything changes.
       </p>
       <Form<Upload>
         verb="Preview"
@@ -185,9 +184,10 @@ export function Import({ id }: ViewProps) {
                   Row: (r) => words(r.label ?? `item ${r.index + 1}`),
                   Outcome: (r) => <Status is={r.outcome} />,
                   Detail: (r) => (
-<Pair under={r.warning && `Check this: ${r.warning}`}>
-{r.detail} {r.accessRightId && !batch.dryRun && <Link href={`/rights/${r.accessRightId}`}>See the right</Link>}
-</Pair>),
+                    <Pair under={r.warning && `Check this: ${r.warning}`}>
+                      {r.detail} {r.accessRightId && !batch.dryRun && <Link href={`/rights/${r.accessRightId}`}>See the right</Link>}
+                    </Pair>
+                  ),
                 }}
               />
             </Panel>

@@ -108,7 +108,9 @@ function Blocked({ block: { holders, matchedRights, delivery } }: { block: Schem
       ) : (
         <p className="verdict warn">No active right has this credential. If someone should have it, check its type and its value.</p>
       )}
-      {unconfirmed > 0 && <p className="verdict warn">It may still open doors at {count(unconfirmed, "cabinet")}, which have yet to confirm the block.</p>}
+      {unconfirmed > 0 && (
+        <p className="verdict warn">It may still open doors at {count(unconfirmed, "cabinet")}, which have yet to confirm the block.</p>
+      )}
       <div className="row end">
         <Button onClick={close}>Done</Button>
       </div>

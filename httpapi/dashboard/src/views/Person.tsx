@@ -3,12 +3,12 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { call, download, type Schema } from "../api/client";
-import { useRead } from "../api/queries";
+import { onZoneClock, useRead } from "../api/queries";
 import { useCaller } from "../api/session";
 import type { ViewProps } from "../shell/routes";
 import { ask, dangerous, run } from "../ui/dialogs";
 import { useFilters } from "../ui/filters";
-import { advice, credentialType, fromWallClock, instant, reason } from "../ui/format";
+import { advice, credentialType, instant, reason } from "../ui/format";
 import { Link } from "../ui/Link";
 import { List } from "../ui/List";
 import { Actions, Add, Empty, Failure, Loaded, Name, Page, Panel, Status } from "../ui/parts";
@@ -16,7 +16,7 @@ import { personName, Picker } from "../ui/Picker";
 import { LiveActivity } from "./Activity";
 import { grant } from "./grant";
 import { personFields } from "./People";
-import { credentialText, RightList, useTimeZone } from "./Right";
+import { credentialText, RightList } from "./Right";
 
 /** Says when the cabinet may answer otherwise than the server does. */
 function CabinetCaveat({ id }: { id: string }) {
@@ -44,16 +44,16 @@ function Check({ user }: { user: Schema["User"] }) {
   const firstDoor = useRead("GET /doors", right && { zoneId: right.zoneId, limit: 1 }).data?.items[0];
   const doorId = chosen.door ?? (denial && denial.zoneId === right?.zoneId ? denial.doorId : firstDoor?.id);
   const door = useRead("GET /doors/{id}", doorId && { id: doorId }).data;
-  const timeZone = useTimeZone(door?.zoneId);
   // A right's credentials can fare differently, as when one is blocked, so it starts from the kind that was refused.
   const refused = (chosen.type ?? denial?.credential?.type)?.toLowerCase();
   const index = Number(chosen.credential ?? Math.max(right?.credentials.findIndex(({ type }) => type.toLowerCase() === refused) ?? 0, 0));
   const credential = right?.credentials[index];
-  const check = door && credential && { doorId: door.id, credential, at: /^[12]\d{3}-/.test(wall) ? fromWallClock(wall, timeZone) : undefined };
+  const check = door && credential && { doorId: door.id, credential };
+  const local = /^[12]\d{3}-/.test(wall) ? wall : undefined;
   // Each check is audited, so it is not repeated by a timer.
   const verdict = useQuery({
-    queryKey: ["check", check],
-    queryFn: () => call("POST /access-checks", {}, check),
+    queryKey: ["check", check, local],
+    queryFn: async () => call("POST /access-checks", {}, { ...check!, at: local && (await onZoneClock(door!.zoneId, local)) }),
     enabled: !!check,
     refetchInterval: false,
     refetchOnWindowFocus: false,
@@ -157,8 +157,7 @@ export function Person({ id }: ViewProps) {
                 }),
             },
           // A booking system can lift its own suspension, so a person may want to add theirs.
-          provisions &&
-            !suspensions.some(({ source }) => source === "people") && { label: "Suspend", danger: true, run: suspend },
+          provisions && !suspensions.some(({ source }) => source === "people") && { label: "Suspend", danger: true, run: suspend },
           may("manage", user) &&
             dangerous(
               "Erase",
@@ -194,7 +193,9 @@ export function Person({ id }: ViewProps) {
           >
             {suspensions.map(({ source, reason: why, since }) => (
               <p key={source} className="verdict bad">
-                <strong>Suspended by {source === "people" ? "a person" : "a booking system"} since {instant(since)}</strong>
+                <strong>
+                  Suspended by {source === "people" ? "a person" : "a booking system"} since {instant(since)}
+                </strong>
                 {why}
               </p>
             ))}

@@ -222,7 +222,13 @@ export function Right({ id }: ViewProps) {
                 Zone: <Name id={r.zoneId} to="/zones" />,
                 Doors: <Name id={r.doorGroupId} none="Every door" />,
                 Schedule: <Name id={r.scheduleId} none="At any time" />,
-                "Not at": r.limits?.withheldDoorIds.length ? r.limits.withheldDoorIds.map((door) => (<div key={door}><Name id={door} to="/doors" /></div>)) : undefined,
+                "Not at": r.limits?.withheldDoorIds.length
+                  ? r.limits.withheldDoorIds.map((door) => (
+                      <div key={door}>
+                        <Name id={door} to="/doors" />
+                      </div>
+                    ))
+                  : undefined,
                 "And only during": r.limits?.scheduleId ? <Name id={r.limits.scheduleId} /> : undefined,
                 Valid: <Window right={r} />,
                 Revoked: r.revokedAt ? instant(r.revokedAt) : undefined,

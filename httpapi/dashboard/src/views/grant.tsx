@@ -2,9 +2,10 @@
 import { ActionIcon, Autocomplete, Input, TextInput } from "@mantine/core";
 import { X } from "lucide-react";
 import { attemptBegan, call, type Schema } from "../api/client";
+import { onZoneClock } from "../api/queries";
 import { ask } from "../ui/dialogs";
 import type { Control, Field } from "../ui/Form";
-import { credentialType, credentialTypes, fromWallClock, isPin, toWallClock } from "../ui/format";
+import { credentialType, credentialTypes, isPin, toWallClock } from "../ui/format";
 import { Minor } from "../ui/parts";
 import { pick, Picker } from "../ui/Picker";
 
@@ -88,7 +89,7 @@ const inAYear = () => `${toWallClock(Date.now() + 365 * 86_400_000).slice(0, 10)
 async function create({ denial, validFrom, validTo, credentials, ...terms }: Terms) {
   const { timezone } = await call("GET /zones/{id}", { id: terms.zoneId });
   // A minute ago, so that it holds at once although this browser's clock runs a little ahead.
-  const from = validFrom ? fromWallClock(validFrom, timezone) : new Date(attemptBegan() - 60_000).toISOString();
+  const from = validFrom ? await onZoneClock(terms.zoneId, validFrom) : new Date(attemptBegan() - 60_000).toISOString();
   return call(
     "POST /access-rights",
     { wait: "2s" },
@@ -98,7 +99,7 @@ async function create({ denial, validFrom, validTo, credentials, ...terms }: Ter
       sourceTimezone: timezone,
       credentials: generating(credentials),
       validFrom: from,
-      validTo: fromWallClock(validTo, timezone),
+      validTo: await onZoneClock(terms.zoneId, validTo),
     },
   );
 }
