@@ -72,7 +72,7 @@ func connect(ctx context.Context, url string, size int32, settings ...map[string
 	config.AfterConnect = registerTypes
 	config.ConnConfig.Tracer = tracer{}
 	params := config.ConnConfig.RuntimeParams
-	params["role"], params["application_name"], params["jit"], params["synchronous_commit"] = appRole, "wardn", "off", "on"
+	params["role"], params["application_name"], params["jit"], params["synchronous_commit"] = appRole, applicationName, "off", "on"
 	for _, some := range settings {
 		maps.Copy(params, some)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,6 +21,9 @@ import (
 
 //go:embed migrations/*.sql
 var migrations embed.FS
+
+// applicationName marks the sessions of a running node.
+const applicationName = "wardn"
 
 // privileges are set again at every start, so that they cover new tables. They
 // take the lock of the partitions, whose catalogue rows another node may be changing.
@@ -40,7 +44,7 @@ REVOKE UPDATE, DELETE ON control_plane_audit_logs, installation, goose_db_versio
 GRANT EXECUTE ON FUNCTION add_activity_partition, drop_activity_partitions, end_frozen_sessions TO ` + appRole
 
 // Migrate brings the schema up to date, as the owner of the tables. It refuses
-// a database that a newer release has written, and leaves it untouched.
+// a database that a newer release has written or an older one still uses, and leaves it untouched.
 func Migrate(ctx context.Context, ownerURL string, log *slog.Logger) error {
 	return migrateTo(ctx, ownerURL, knownVersions(), log)
 }
@@ -106,6 +110,11 @@ func migrateTo(ctx context.Context, ownerURL string, target Versions, log *slog.
 	if err != nil {
 		return err
 	}
+	if stored.Schema > 0 && stored.Schema < target.Schema {
+		if err := refuseOlderNodes(ctx, turn); err != nil {
+			return err
+		}
+	}
 	if err := migrateSchema(ctx, pool, target.Schema); err != nil {
 		return err
 	}
@@ -123,6 +132,28 @@ func migrateTo(ctx context.Context, ownerURL string, target Versions, log *slog.
 		return fmt.Errorf("set up the role %s (the database's user needs CREATEROLE, or membership of that role): %w", appRole, err)
 	}
 	return warnOfOpenSchema(ctx, turn, log)
+}
+
+// refuseOlderNodes fails while a node uses the database that is about to be migrated, since it would go on
+// writing in the old form. It gives the sessions of a node that has just stopped two seconds to end.
+func refuseOlderNodes(ctx context.Context, conn *pgx.Conn) error {
+	const sessions = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1"
+	deadline := time.Now().Add(2 * time.Second)
+	for {
+		var open int
+		err := conn.QueryRow(ctx, sessions, applicationName).Scan(&open)
+		if err != nil {
+			return fmt.Errorf("look for other nodes: %w", err)
+		}
+		if open == 0 {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fmt.Errorf("the database needs a migration, and an older release still has %d connections to it, "+
+				"with the application_name %q: stop every node, and then start this one", open, applicationName)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
 }
 
 // warnOfOpenSchema tells of a schema in which the application's role can create

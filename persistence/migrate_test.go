@@ -59,3 +59,30 @@ func TestServersMigrateInTurnAndRefuseANewerSchema(t *testing.T) {
 		t.Errorf("the newer database was written to: %v", err)
 	}
 }
+
+func TestADatabaseIsNotMigratedUnderAnOlderNode(t *testing.T) {
+	ownerURL, _ := pgtest.Database(t)
+	log := slog.New(slog.DiscardHandler)
+	if err := migrateTo(t.Context(), ownerURL, firstRelease, log); err != nil {
+		t.Fatal(err)
+	}
+	node, err := pgx.Connect(t.Context(), ownerURL+"&application_name=wardn")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer node.Close(t.Context())
+
+	err = Migrate(t.Context(), ownerURL, log)
+	if err == nil || !strings.Contains(err.Error(), "stop every node") {
+		t.Errorf("migrating under an older node gave %v", err)
+	}
+	stored, err := storedVersions(t.Context(), node)
+	if err != nil || stored != firstRelease {
+		t.Errorf("the database has the versions %v: %v", stored, err)
+	}
+
+	node.Close(t.Context())
+	if err := Migrate(t.Context(), ownerURL, log); err != nil {
+		t.Errorf("migrating after the node has stopped: %v", err)
+	}
+}
