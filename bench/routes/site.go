@@ -97,7 +97,7 @@ func (s *site) close() error {
 }
 
 // fixedFilterValues are those of [site.filterValues] that are the same in every estate.
-var fixedFilterValues = map[string]string{}
+var fixedFilterValues = map[string]string{"local": "2027-01-15T16:00"}
 
 // filterValues has a value for each filter whose values the document does not list.
 func (s *site) filterValues() map[string]string {

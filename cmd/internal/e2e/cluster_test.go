@@ -184,10 +184,10 @@ func (c *threeNodes) serves(nodes ...int) {
 			c.t.Errorf("one command ran %d times", l.opened.Load()-before)
 		}
 		door := parseID(l.door)
-		if _, err := l.Record(&wire.Event{Kind: "access", Door: door[:], Reason: "unknown_credential", CredentialType: "badge", CredentialValue: name}); err != nil {
+		if _, err := l.Record(&wire.Event{Kind: "access", Door: door[:], Reason: "unknown_credential", CredentialType: "badge", CredentialValue: "not-" + name}); err != nil {
 			c.t.Fatal(err)
 		}
-		live.next("activity").has("data.doorId", l.door, "data.credential.value", name)
+		live.next("activity").has("data.doorId", l.door, "data.credential.value", "not-"+name)
 	}
 }
 

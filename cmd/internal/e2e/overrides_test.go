@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-func (w *world) batch(items ...obj) (batch, results *reply) {
+func (w *world) batch(items ...obj) (results *reply) {
 	w.t.Helper()
-	batch = w.ran(w.acme.post("/provisioning/batches", obj{"items": items}))
-	return batch, w.acme.get("/provisioning/batches/" + batch.id() + "/results")
+	batch := w.ran(w.acme.post("/provisioning/batches", obj{"items": items}))
+	return w.acme.get("/provisioning/batches/" + batch.id() + "/results")
 }
 
 func (w *world) reconcile(prefix string, items ...obj) *reply {
@@ -28,7 +28,7 @@ func TestWhatAPersonDecidedSurvivesTheBookingSystem(t *testing.T) {
 			w.acme.provision(right).is(201)
 			w.operator.provision(amended(right, change)).is(201)
 			w.acme.provision(amended(right, noted)).is(201).has("metadata", noted["metadata"], "overruled", true, "warnings.0.code", "changed_by_operator")
-			_, results := w.batch(amended(right, noted))
+			results := w.batch(amended(right, noted))
 			results.has("items.0.outcome", "overruled", "items.0.code", "changed_by_operator")
 			w.decides(reason, entranceReader, "badge", reason)
 		}
@@ -81,7 +81,7 @@ func TestWhatAPersonDecidedSurvivesTheBookingSystem(t *testing.T) {
 		w.acme.delete(user+"/suspension").is(200).has("suspended", true, "sources.0.reason", "Threatened staff", "sources.1", nil)
 		w.acme.delete(user + "/suspension?source=people").is(403)
 		w.acme.delete(user).fails(409, "suspended_by_operator")
-		_, results := w.batch(right)
+		results := w.batch(right)
 		results.has("items.0.outcome", "overruled", "items.0.code", "user_suspended")
 		w.decides("user_suspended", entranceReader, "badge", "banned")
 		if tables := w.tablesHolding("Threatened"); len(tables) != 1 {
@@ -98,7 +98,7 @@ func TestWhatAPersonDecidedSurvivesTheBookingSystem(t *testing.T) {
 		right := booking("barred", "badge", "barred")
 		w.acme.provision(right).is(201)
 		w.operator.post("/access-rights", booking("bar", "badge", "barred", obj{"granted": false})).is(201)
-		_, results := w.batch(right)
+		results := w.batch(right)
 		results.has("items.0.outcome", "overruled", "items.0.code", "explicit_denial")
 	})
 }
@@ -171,7 +171,7 @@ func TestASetIsJudgedAsAWhole(t *testing.T) {
 
 	w.part("a repeat fails, and is named", func(_ *testing.T, w *world) {
 		nextWeek := obj{"validFrom": today.AddDate(0, 0, 7), "validTo": today.AddDate(0, 0, 9)}
-		_, results := w.batch(booking("twice", "badge", "twice"), booking("twice", "badge", "twice", nextWeek))
+		results := w.batch(booking("twice", "badge", "twice"), booking("twice", "badge", "twice", nextWeek))
 		results.has("items.0.outcome", "created", "items.1.code", "repeated_external_id", "items.1.externalId", "twice").mentions("items.1.detail", "item 0")
 		w.decides("granted", entranceReader, "badge", "twice")
 	})

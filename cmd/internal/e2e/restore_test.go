@@ -21,7 +21,7 @@ func (w *world) eachTable(statement string) {
 		SET LOCAL session_replication_role = replica;
 		FOR name IN SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relname NOT LIKE 'river%' LOOP
 			EXECUTE format('` + statement + `', name, (
-				SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = name::regclass AND attnum > 0 AND attgenerated = ''));
+				SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = name::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = ''));
 		END LOOP; END $$`)
 }
 
