@@ -66,23 +66,45 @@ func (b Blocks) Extend(k HashKey, credentials []Credential) (added []BlockKey) {
 	if len(b) == 0 {
 		return nil
 	}
-	learn := func(known BlockKey, form Normal) {
+	for _, c := range credentials {
+		for _, known := range b.under(k, c.Literal()) {
+			if known.Typed {
+				added = append(added, b.learn(k, known, c.Forms()...)...)
+			}
+		}
+		for _, known := range b.under(k, c.Normal()) {
+			added = append(added, b.learn(k, known, c.Literal())...)
+		}
+	}
+	return added
+}
+
+// Spread is [Blocks.Extend] for credentials that a block is said to bar. If it
+// has one of their readings it gets the others, since the card may be any of them.
+func (b Blocks) Spread(k HashKey, credentials []Credential) (added []BlockKey) {
+	if len(b) == 0 {
+		return nil
+	}
+	for _, c := range credentials {
+		forms := c.Forms()
+		var barring []BlockKey
+		for _, form := range forms {
+			barring = append(barring, b.under(k, form)...)
+		}
+		for _, known := range barring {
+			added = append(added, b.learn(k, known, forms...)...)
+		}
+	}
+	return added
+}
+
+// learn gives the block of a key those of some forms that it lacks, and returns their keys.
+func (b Blocks) learn(k HashKey, known BlockKey, forms ...Normal) (added []BlockKey) {
+	for _, form := range forms {
 		key := k.blockKey(known.Block, known.Tenant, form)
 		if !slices.ContainsFunc(b[key.Key], func(other BlockKey) bool { return other.Block == known.Block }) {
 			b[key.Key] = append(b[key.Key], key)
 			added = append(added, key)
-		}
-	}
-	for _, c := range credentials {
-		for _, known := range b.under(k, c.Literal()) {
-			if known.Typed {
-				for _, reading := range c.Readings() {
-					learn(known, reading.Normal)
-				}
-			}
-		}
-		for _, known := range b.under(k, c.Normal()) {
-			learn(known, c.Literal())
 		}
 	}
 	return added

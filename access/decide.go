@@ -74,6 +74,8 @@ func (w Window) Overlaps(other Window) bool {
 	return latest(w.From, other.From).Before(earliest(w.To, other.To))
 }
 
+func (w Window) contains(at time.Time) bool { return !at.Before(w.From) && at.Before(w.To) }
+
 // Gate is what deciding needs to know of a door.
 type Gate struct {
 	Door   ID
@@ -138,10 +140,20 @@ type Decision struct {
 func Decide(door Gate, req Request, found []Entry) Decision {
 	best, blocked := Decision{Reason: ReasonUnknownCredential}, false
 	door.Mode = door.ModeAt(req.At, !req.ClockUntrusted)
+	var few [4]ID
+	holders := few[:0]
+	for _, entry := range found {
+		if !entry.Block && entry.Granted && entry.Window.contains(req.At) {
+			holders = append(holders, entry.User)
+		}
+	}
 	for _, entry := range found {
 		if entry.Block {
 			blocked = true
-		} else if next := (Decision{entry.verdict(door, req.At), entry.Right, entry.User}); next.beats(best) {
+			continue
+		}
+		next := Decision{Reason: entry.verdict(door, req.At), Right: entry.Right, User: entry.User}
+		if next.beats(best) && (next.Reason.Opens() || !entry.passedOn(req.At, holders)) {
 			best = next
 		}
 	}
@@ -156,6 +168,12 @@ func Decide(door Gate, req Request, found []Entry) Decision {
 		best.Reason = ReasonLockdown
 	}
 	return best
+}
+
+// passedOn reports whether a right is not in force, and only other users hold its
+// credential. A refusal is then about them, as with a visitor's badge that is used again.
+func (e Entry) passedOn(at time.Time, holders []ID) bool {
+	return len(holders) > 0 && !e.Window.contains(at) && !slices.Contains(holders, e.User)
 }
 
 func (e Entry) verdict(door Gate, at time.Time) Reason {

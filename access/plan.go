@@ -87,7 +87,7 @@ func (p *planner) provision(w Wish) (*Right, error) {
 		return nil, Conflict("external_id_in_use", "right %s already has this externalId in this zone; provision it to replace it", head.ID)
 	}
 	// An old item of a batch that says what is in force is unchanged, and not skipped.
-	if w.olderThan(head.ChangedAt) && !w.InBatch {
+	if w.outdatedBy(head) && !w.InBatch {
 		return nil, ErrChangedLater
 	}
 	if w.GuessedID {
@@ -121,9 +121,14 @@ func (p *planner) refuseAnotherRight(w Wish, head *Right) error {
 	default:
 		return nil
 	}
+	return AnotherRight(head.ID, difference)
+}
+
+// AnotherRight is the fault of a row that may not be meant for the right which it would replace.
+func AnotherRight(right ID, difference string) error {
 	return Conflict("another_right",
 		"the row would replace right %s, which %s; import with confirm=true to replace it, or give the row an externalId of its own to have both",
-		head.ID, difference)
+		right, difference)
 }
 
 // replace puts a message in force as it is. head is nil for a new booking.
@@ -135,7 +140,11 @@ func (p *planner) replace(w Wish, head *Right) (*Right, error) {
 	if head != nil && head.Status == RightActive && head.says(terms) {
 		return p.confirm(w, head), nil
 	}
-	if head != nil && w.olderThan(head.ChangedAt) {
+	if head != nil && w.outdatedBy(head) {
+		return nil, ErrChangedLater
+	}
+	// With timestamps in whole seconds, a copy of the message that was cancelled can be as new as its cancellation.
+	if head != nil && !w.InBatch && w.AsOf.Equal(head.ChangedAt) && head.says(terms) {
 		return nil, ErrChangedLater
 	}
 	return p.add(w, Right{Terms: terms, Sender: w.sender()}, head)
@@ -147,9 +156,9 @@ func (p *planner) confirm(w Wish, head *Right) *Right {
 	moment := p.moment(w)
 	oldestBatch, batchWaits := p.OldestBatch[w.Tenant]
 	olderMayFollow := !w.AsOf.IsZero() && !w.InBatch || batchWaits && oldestBatch.Before(moment)
-	if olderMayFollow && moment.After(head.ChangedAt) {
+	if olderMayFollow && moment.After(w.lastWord(head)) {
 		p.alter(head)
-		head.ChangedAt = moment
+		head.ChangedAt = latest(head.ChangedAt, moment)
 		if !w.overrides(head) {
 			head.Override = head.Override.heardAt(moment)
 		}
@@ -181,12 +190,7 @@ func (p *planner) cancel(w Wish) (*Right, error) {
 		p.Cancelled[booking] = latest(p.Cancelled[booking], p.moment(w))
 		return nil, booking.NotFound()
 	}
-	lastWord := head.ChangedAt
-	// A person's later change does not make the system's own cancellation old.
-	if head.Override != nil && head.Override.Message != nil && !w.InBatch && !w.ByPerson {
-		lastWord = head.Override.Message.At
-	}
-	if w.olderThan(lastWord) {
+	if w.outdatedBy(head) {
 		return nil, ErrChangedLater
 	}
 	w.Target = head
@@ -326,6 +330,12 @@ func (p *planner) add(w Wish, next Right, previous *Right) (*Right, error) {
 		p.PINs[pin] = append(p.PINs[pin], Entry{Right: right.ID, User: right.User, Window: right.Window})
 	}
 	p.out.BlockKeys = append(p.out.BlockKeys, p.Blocks.Extend(w.HashKey, right.Credentials)...)
+	// What the booking had already may have opened beside a block of 0.1.0, and goes on doing so.
+	brought := right.Credentials
+	if previous != nil && previous.Live && len(p.Blocks) > 0 {
+		brought = without(brought, previous.Credentials)
+	}
+	p.out.BlockKeys = append(p.out.BlockKeys, p.Blocks.Spread(w.HashKey, brought)...)
 	return right, nil
 }
 

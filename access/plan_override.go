@@ -23,7 +23,7 @@ func (p *planner) provisionByPerson(w Wish, head *Right) (*Right, error) {
 		}
 		return nil, errRemoved(head)
 	}
-	if w.olderThan(head.ChangedAt) {
+	if w.outdatedBy(head) {
 		return nil, ErrChangedLater
 	}
 	override.Note(w.HashKey, head.Terms, terms, p.doorsIn(terms.Zone))
@@ -46,14 +46,14 @@ func (p *planner) provisionOverridden(w Wish, head *Right, override *Override) (
 	}
 	message := w.HashKey.Message(w.Terms, p.moment(w))
 	if w.Verb == Provision && p.changesNothing(w, head, override, *message) {
-		if override.Cancelled && !w.olderThan(head.ChangedAt) {
+		if override.Cancelled && !w.outdatedBy(head) {
 			p.alter(head)
 			head.Override = override.heardAt(message.At)
 			head.Override.Cancelled = false
 		}
 		return p.confirm(w, head), nil
 	}
-	if w.olderThan(head.ChangedAt) {
+	if w.outdatedBy(head) {
 		return nil, ErrChangedLater
 	}
 	next := *override

@@ -33,11 +33,24 @@ func (p *planner) claimPINs(key HashKey, terms Terms, replaced *Right) ([]ZoneKe
 	}
 	pins := key.PINs(terms.Zone, terms.Credentials)
 	for _, pin := range pins {
-		if p.taken(pin, terms, replaced) {
+		if p.taken(pin, terms, replaced) && !p.sharedAlready(key, pin, terms, replaced) {
 			return nil, Conflict("credential_in_use", "another user holds this PIN in this zone at an overlapping time")
 		}
 	}
 	return pins, nil
+}
+
+// sharedAlready reports whether a booking had a PIN beside all the others who have it. Release 0.1.0
+// took 5151 and "51 51" for two PINs, and their bookings can still be changed.
+func (p *planner) sharedAlready(key HashKey, pin ZoneKey, terms Terms, replaced *Right) bool {
+	if replaced == nil || !replaced.Live || !replaced.Granted || replaced.User != terms.User {
+		return false
+	}
+	newClash := func(holder Entry) bool {
+		clashes := holder.User != terms.User && holder.Window.Overlaps(terms.Window)
+		return clashes && (p.added[holder.Right] || !holder.Window.Overlaps(replaced.Window))
+	}
+	return slices.Contains(key.PINs(replaced.Zone, replaced.Credentials), pin) && !slices.ContainsFunc(p.PINs[pin], newClash)
 }
 
 // checkNewPINs passes over the PINs that the booking has already, which may be older than the rule.

@@ -278,3 +278,26 @@ func TestWhenAReconciliationNeedsForce(t *testing.T) {
 		}
 	}
 }
+
+func TestBookingsThatCameToShareAPINCanStillBeChanged(t *testing.T) {
+	stay := func(user int, pin string, from, to int) Terms {
+		return Terms{
+			User: id(user), Granted: true, Window: Window{hour(from), hour(to)}, ExternalID: fmt.Sprint("stay", user),
+			Credentials: []Credential{{"pin", pin}},
+		}
+	}
+	l := ledger{}
+	fates := l.run(wish(Provision, stay(1, "5151", 0, 10)), wish(Provision, stay(2, "9999", 5, 15)), wish(Provision, stay(4, "5151", 20, 30)))
+	stored := fates[1].Right
+	stored.Credentials = []Credential{{"pin", "51 51"}}
+	l[stored.ID] = stored
+
+	for _, c := range []struct {
+		to   int
+		want string
+	}{{8, ""}, {12, ""}, {25, "credential_in_use"}} {
+		if got := codeOf(l.run(wish(Provision, stay(1, "5151", 0, c.to)))[0].Err); got != c.want {
+			t.Errorf("a stay until hour %d gives %q, want %q", c.to, got, c.want)
+		}
+	}
+}

@@ -24,7 +24,7 @@ const (
 // readerTypes gives the type that readers report for each name that people
 // have for it. The names are without spaces, hyphens and underscores.
 var readerTypes = map[string]string{
-	typeBadge: typeBadge, "card": typeBadge,
+	typeBadge: typeBadge, "card": typeBadge, "fob": typeBadge,
 	typePIN: typePIN, "pincode": typePIN,
 	typeQRCode: typeQRCode, "qr": typeQRCode,
 	typePlate: typePlate, "licenceplate": typePlate, "numberplate": typePlate, "plate": typePlate,

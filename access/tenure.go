@@ -30,8 +30,6 @@ func (t Tenure) Names(presented Credential) bool {
 
 func (t Tenure) bookedBy(at time.Time) bool { return !t.BookedAt.After(at) }
 
-func (t Tenure) covers(at time.Time) bool { return !at.Before(t.From) && at.Before(t.To) }
-
 // cancelled reports whether the revision ended before it began.
 func (t Tenure) cancelled() bool { return !t.To.After(t.From) }
 
@@ -50,7 +48,7 @@ func (h History) where(keep func(Tenure) bool) History {
 
 // HeldAt returns the tenures that were in force at an instant.
 func (h History) HeldAt(at time.Time) History {
-	return h.where(func(t Tenure) bool { return t.bookedBy(at) && t.covers(at) })
+	return h.where(func(t Tenure) bool { return t.bookedBy(at) && t.contains(at) })
 }
 
 // Has reports whether one of the tenures is a user's.
@@ -92,7 +90,7 @@ func (h History) Around(at time.Time) History {
 	if len(booked) > 0 {
 		return slices.Concat(last, next)
 	}
-	if backdated := used.where(func(t Tenure) bool { return t.covers(at) }); len(backdated) > 0 {
+	if backdated := used.where(func(t Tenure) bool { return t.contains(at) }); len(backdated) > 0 {
 		return backdated.firstToStart()
 	}
 	return used.firstToStart()
@@ -117,7 +115,7 @@ func (h History) firstToStart() History {
 // start is when the credential was handed over: not before it was booked,
 // unless the whole window was over by then.
 func (t Tenure) start() time.Time {
-	if t.covers(t.BookedAt) {
+	if t.contains(t.BookedAt) {
 		return t.BookedAt
 	}
 	return t.From

@@ -94,6 +94,17 @@ var ErrChangedLater = Conflict(CodeChangedLater, "the booking was made, changed 
 // olderThan reports whether the wish says when it was true, and that is before an instant.
 func (w Wish) olderThan(at time.Time) bool { return !w.AsOf.IsZero() && at.After(w.AsOf) }
 
+// lastWord returns the instant of a booking's last change, as far as it counts
+// against the wish. A person's change does not make the system's own next message old.
+func (w Wish) lastWord(head *Right) time.Time {
+	if head.Override != nil && head.Override.Message != nil && !w.InBatch && !w.ByPerson {
+		return head.Override.Message.At
+	}
+	return head.ChangedAt
+}
+
+func (w Wish) outdatedBy(head *Right) bool { return w.olderThan(w.lastWord(head)) }
+
 // sender returns who the wish comes from, if it is taken as a booking system's.
 func (w Wish) sender() Sender {
 	switch {

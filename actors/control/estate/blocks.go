@@ -111,7 +111,7 @@ func (b *Blocked) store(ctx context.Context, tx *control.Tx, credential access.C
 			keys = append(keys, key)
 		}
 	}
-	return tx.StoreBlockKeys(ctx, append(keys, known.Extend(hashKey, spellings)...))
+	return tx.StoreBlockKeys(ctx, append(keys, known.Spread(hashKey, spellings)...))
 }
 
 // UnblockCredential lets a credential's rights count again.

@@ -96,13 +96,13 @@ func EndSuspension(ctx context.Context, tx *control.Tx, user access.User) error 
 	return lift(ctx, tx, user, func(access.Suspension) bool { return true })
 }
 
-// RefuseIfSuspendedByPeople keeps a key from ending a person's ban by deleting
-// the user, whom its next message would create anew.
+// RefuseIfSuspendedByPeople keeps a key from ending a person's ban by deleting the user
+// or changing their subject id, after which its next message would create them anew.
 func RefuseIfSuspendedByPeople(ctx context.Context, tx *control.Tx, user access.User) error {
 	suspensions, err := suspensionsOf(ctx, tx.Tx, user)
 	if slices.ContainsFunc(suspensions, func(s access.Suspension) bool { return !tx.Caller.MayLift(s.Source) }) {
 		return access.Conflict("suspended_by_operator",
-			"a person suspended this user, who opens no door; a person must lift that or delete them, or else erase their personal data")
+			"a person suspended this user, who opens no door; only a person can delete them or change their externalSubjectId")
 	}
 	return err
 }

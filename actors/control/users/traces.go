@@ -118,6 +118,46 @@ func (t *traces) eventCounts(ctx context.Context, event access.Activity, counts 
 	return false, nil
 }
 
+// exceptOthersRefusals leaves out the refusals that name one of the user's rights although
+// someone else held the credential by then. A cabinet knows only its own zone's holders.
+func (t *traces) exceptOthersRefusals(ctx context.Context, events []access.Activity) ([]access.Activity, error) {
+	byRight := make(map[access.ID]access.Tenure, len(t.own))
+	for _, tenure := range t.own {
+		byRight[tenure.Right] = tenure
+	}
+	var kept []access.Activity
+	for _, event := range events {
+		others, err := t.isOthersRefusal(ctx, event, byRight[event.Right])
+		if err != nil {
+			return nil, err
+		}
+		if !others {
+			kept = append(kept, event)
+		}
+	}
+	return kept, nil
+}
+
+func (t *traces) isOthersRefusal(ctx context.Context, event access.Activity, named access.Tenure) (bool, error) {
+	at := event.BestTime()
+	if event.Reason.Opens() || len(access.History{named}.HeldAt(at)) > 0 {
+		return false, nil
+	}
+	for _, credential := range named.Credentials {
+		if credential.Normal().Type != event.Credential.Normal().Type {
+			continue
+		}
+		history, err := t.history(ctx, credential)
+		if err != nil {
+			return false, err
+		}
+		if holders := history.HeldAt(at); len(holders) > 0 && !holders.Has(t.user.ID) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // blocks returns the blocks of the user's credentials whose notes count as theirs.
 func (t *traces) blocks(ctx context.Context, counts judge) ([]access.Block, error) {
 	all, err := persistence.Blocks.All(ctx, t.src, access.KeyScope{Tenant: t.user.Tenant}, persistence.OfCredentials(t.keys()))

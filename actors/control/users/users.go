@@ -72,11 +72,17 @@ func about(tx *control.Tx, user access.User) {
 
 // Edit changes what is known of a user.
 func Edit(id access.ID, edit func(*access.User)) control.Change[access.User] {
-	return control.On(persistence.Users, id, func(_ context.Context, tx *control.Tx, user access.User) (access.User, error) {
+	return control.On(persistence.Users, id, func(ctx context.Context, tx *control.Tx, user access.User) (access.User, error) {
 		if err := control.RequireWholeTenant(tx.Scope, user.Tenant); err != nil {
 			return user, err
 		}
+		subject := user.ExternalSubjectID
 		edit(&user)
+		if subject != "" && user.ExternalSubjectID != subject {
+			if err := estate.RefuseIfSuspendedByPeople(ctx, tx, user); err != nil {
+				return user, err
+			}
+		}
 		persistence.Users.Update(tx.Tx, user)
 		about(tx, user)
 		return user, nil
@@ -179,6 +185,9 @@ func Export(ctx context.Context, env *control.Env, scope access.Scope, id access
 	}
 	events, err := persistence.ActivityUnder(ctx, env.DB, d.User.Tenant, append(traces.keys(), id), 0)
 	if err != nil {
+		return d, err
+	}
+	if events, err = traces.exceptOthersRefusals(ctx, events); err != nil {
 		return d, err
 	}
 	var errs [3]error

@@ -81,3 +81,17 @@ func TestABlockSaysThatACabinetHasNotHeardOfIt(t *testing.T) {
 	w.acme.get("/blocked-credentials/"+block).has("delivery.state", "delivered")
 	w.acme.delete("/users/"+visitor+"/suspension?wait=20s").is(200).has("suspended", false, "delivery.state", "delivered")
 }
+
+func TestABlockBarsEveryReadingOfTheRightsThatItMatches(t *testing.T) {
+	w := newWorld(t)
+	block := func(value string) *reply {
+		return w.acme.post("/blocked-credentials", obj{"tenantId": acme, "credential": obj{"type": "badge", "value": value}}).is(201)
+	}
+	w.acme.provision(booking("before", "badge", "04007100")).is(201)
+	block("4007100").has("matchedRights", 1)
+	w.decides("credential_blocked", entranceReader, "badge", "04007100")
+
+	block("0000123458").has("matchedRights", 0)
+	w.acme.provision(booking("after", "fob", "00123458")).is(201).has("warnings.0.code", "credential_blocked")
+	w.decides("credential_blocked", entranceReader, "badge", "00123458")
+}

@@ -199,3 +199,35 @@ func TestABookingThatEndedLongAgoIsNotSentToCabinets(t *testing.T) {
 	w.acme.post(waiting, booking("old", "badge", "OLD", longAgo)).is(201).has("delivery.state", "delivered")
 	w.expect(map[string]string{"OLD": "unknown_credential"})
 }
+
+func TestAsOfIsComparedWithTheSystemsOwnMessages(t *testing.T) {
+	w := newWorld(t)
+	now := time.Now().Truncate(time.Second)
+	ago := func(seconds time.Duration) obj { return obj{"asOf": now.Add(-seconds * time.Second)} }
+
+	w.part("a person's edit does not make a lagging message old", func(_ *testing.T, w *world) {
+		w.acme.provision(booking("lagging", "badge", "FIRST", ago(60))).is(201)
+		w.operator.provision(booking("lagging", "badge", "FIRST", obj{"metadata": obj{"note": "vip"}})).is(201)
+		w.acme.provision(booking("lagging", "badge", "FIRST", ago(40))).is(200)
+		w.acme.provision(booking("lagging", "badge", "STALE", ago(50))).fails(409, "changed_later")
+		w.acme.provision(booking("lagging", "badge", "SECOND", ago(5))).is(201).has("metadata.note", "vip")
+		w.acme.provision(booking("lagging", "badge", "STALE", ago(10))).fails(409, "changed_later")
+		w.decides("granted", entranceReader, "badge", "SECOND")
+	})
+
+	w.part("a redelivery does not undo a cancellation of the same second", func(_ *testing.T, w *world) {
+		w.acme.provision(booking("tie", "badge", "TIE", ago(0))).is(201)
+		w.acme.delete("/provisioning/access-rights?externalId=tie&zoneId=" + brussels + "&asOf=" + now.UTC().Format(time.RFC3339)).is(204)
+		w.acme.provision(booking("tie", "badge", "TIE", ago(0))).fails(409, "changed_later")
+		w.acme.provision(booking("tie", "badge", "REBOOKED", ago(0))).is(201)
+	})
+}
+
+func TestAKeyCannotRenameItsWayOutOfABan(t *testing.T) {
+	w := newWorld(t)
+	user := "/users/" + w.newUser("Banned")
+	w.operator.put(user+"/suspension", nil).is(200)
+	w.acme.patch(user, obj{"externalSubjectId": "other"}).fails(409, "suspended_by_operator")
+	w.acme.patch(user, obj{"fullName": "Still banned"}).is(200)
+	w.operator.patch(user, obj{"externalSubjectId": "other"}).is(200)
+}

@@ -264,3 +264,22 @@ func TestAPlateThatIsGroupedDifferentlyIsAnotherPersons(t *testing.T) {
 	w.acme.event(other.id()).has("credential.value", "BA-B 123")
 	w.acme.get("/blocked-credentials").has("items.0.description", "Another car")
 }
+
+func TestARefusalOfAReusedBadgeIsNotItsEarlierHolders(t *testing.T) {
+	w := newWorld(t)
+	earlier, next := w.newUser("Earlier"), w.newUser("Next")
+	ended := obj{"userId": earlier, "validFrom": time.Now().Add(-72 * time.Hour), "validTo": time.Now().Add(-48 * time.Hour)}
+	right := parseID(w.acme.provision(booking("earlier", "badge", "6670000", ended)).is(201).id())
+	// Another site's cabinet knows nothing of the next holder.
+	b := w.newBoard(brussels)
+	refuse := func() string {
+		user := parseID(earlier)
+		return b.show("badge", "", func(e *wire.Event) { e.Reason, e.Right, e.User = "expired", right[:], user[:] }).id()
+	}
+	own := refuse()
+	w.acme.provision(booking("next", "badge", "6670000", obj{"userId": next, "doorGroupId": w.doorGroup(carPark)})).is(201)
+	refuse()
+
+	w.checkAccess(entrance, "badge", "6670000", nil).has("reason", "wrong_door", "userId", next)
+	w.acme.get("/users/"+earlier+"/personal-data").has("activityLogs.0.id", own, "activityLogs.1", nil)
+}
