@@ -64,9 +64,10 @@ func (p *page) convertHold(ctx context.Context, head *access.Right) (*access.Ove
 	if err != nil {
 		return nil, err
 	}
-	sent.Credentials = head.Credentials // The hold itself says which were removed.
-	override.Note(p.hashKey, sent.Terms, head.Terms, func(group access.ID) []access.ID { return doors[access.Reference{Owner: head.Zone, ID: group}] })
+	// The hold itself says which were removed. Note spares those that a person only spelt anew.
+	sent.Credentials = head.Credentials
 	override.Removed = p.readingsOf(old.Removed, revisions)
+	override.Note(p.hashKey, sent.Terms, head.Terms, func(group access.ID) []access.ID { return doors[access.Reference{Owner: head.Zone, ID: group}] })
 	if head.Status == access.RightRevoked {
 		override.Revoked = old.Sent != nil && (head.Granted || override.Denied)
 		override.Cancelled = old.Sent == nil || !head.ByPerson
