@@ -17,7 +17,7 @@ import (
 type importQuery struct {
 	ZoneID        access.ID       `json:"zoneId"`
 	Preview       bool            `json:"preview,omitzero" doc:"Works out each row's fate, and changes nothing."`
-	Confirm       bool            `json:"confirm,omitzero" doc:"Lets a row replace a right that is for other doors, and lets a list of cards give a card that is held to someone else."`
+	Confirm       bool            `json:"confirm,omitzero" doc:"Lets through the rows that failed for a doubt: those that replace a right with other doors or columns, add a person who resembles a known one, or give a card that was held or revoked."`
 	SharedEmails  bool            `json:"sharedEmails,omitzero" doc:"A row with a new id is a new person, even if another user has its email."`
 	ValidTo       time.Time       `json:"validTo,omitzero" doc:"The end of the rights whose rows give none. Without it such a row fails."`
 	DateOrder     sheet.DateOrder `json:"dateOrder,omitzero" enum:"dayFirst,monthFirst" doc:"How to read 03/04/2027. By default the file's other dates must settle it."`

@@ -10,7 +10,7 @@ type upgradeFindingView struct {
 	TenantID      access.ID          `json:"tenantId"`
 	ZoneID        access.ID          `json:"zoneId"`
 	AccessRightID access.ID          `json:"accessRightId"`
-	Kind          access.FindingKind `json:"kind" doc:"now_matches: readers now match a credential that they did not. bad_pin: a PIN is too short, or cannot be typed." example:"now_matches"`
+	Kind          access.FindingKind `json:"kind" doc:"now_matches: readers now match a credential that they did not, so that a grant opens or a denial bars. bad_pin: a PIN is too short, or cannot be typed." example:"now_matches"`
 }
 
 func showUpgradeFinding(f access.UpgradeFinding) upgradeFindingView {

@@ -19,6 +19,25 @@ func UsersByEmail(ctx context.Context, src Source, tenant access.ID, emails []st
 		ORDER BY u.id`, tenant, emails)
 }
 
+// UsersWithSimilarSubject returns, for each of some subject ids, the oldest user whose own differs at most in case or in zeros in front.
+func UsersWithSimilarSubject(ctx context.Context, src Source, tenant access.ID, subjects []string) (map[string]access.User, error) {
+	type match struct {
+		Subject string
+		access.User
+	}
+	matches, err := collect(ctx, src, pgx.RowToStructByPos[match], `
+		SELECT wanted.subject, u.* FROM unnest($2::text[]) AS wanted(subject), LATERAL (
+			SELECT `+Users.columns+` FROM users
+			WHERE ltrim(lower(external_subject_id), '0') = ltrim(lower(wanted.subject), '0') AND external_subject_id <> ''
+				AND (tenant_id = $1) IS TRUE OFFSET 0) u
+		ORDER BY u.id DESC`, tenant, subjects)
+	users := make(map[string]access.User, len(matches))
+	for _, m := range matches {
+		users[m.Subject] = m.User
+	}
+	return users, err
+}
+
 // RightsNaming returns the rights in scope that may name one of some credentials,
 // as [Naming] has it, and that have not ended or that a person revoked.
 func RightsNaming(ctx context.Context, src Source, scope access.Scope, tenant access.ID, credentials []access.Credential, now time.Time) ([]access.Right, error) {

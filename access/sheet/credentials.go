@@ -156,6 +156,8 @@ var (
 	// labelLike matches a badge such as VISITOR-A.
 	labelLike = regexp.MustCompile(`^[A-Z]+([-_][A-Z]+)+$`)
 	uid       = regexp.MustCompile(`(?i)^[0-9a-f]{2}([ :-]?[0-9a-f]{2}){3,}$`)
+	// annotated matches a badge number with a doubt, a label or a fraction.
+	annotated = regexp.MustCompile(`(?i)\?|^n(o|r|°)(\. ?| )\d|^\d+\.\d\d?$`)
 	hexDigits = regexp.MustCompile(`(?i)^[0-9a-f]+$`)
 )
 
@@ -171,7 +173,7 @@ func isRemark(kind field, value string) bool {
 	isListed := func(word string) bool { return slices.Contains(remarkWords, word) }
 	all := words(value)
 	switch {
-	case len(all) == 0 && kind != unknown, isListed(key(value)):
+	case len(all) == 0 && kind != unknown, isListed(key(value)), kind == badge && annotated.MatchString(value):
 		return true
 	case mask.MatchString(value) && (kind == badge || kind == pin || len(key(value)) <= 4 || strings.Trim(key(value), "x") == ""):
 		return true
@@ -197,6 +199,8 @@ var (
 	spacedSign     = regexp.MustCompile(` [&+/\\] `)
 	// printedPair is a facility code and a number as they are printed on a 125 kHz card.
 	printedPair = regexp.MustCompile(`^\d{1,3},\d{5}$`)
+	// Neither end of numberRange can be a facility code.
+	numberRange = regexp.MustCompile(`^([1-9]\d{5,}) ?[-–] ?(\d{6,})$`)
 )
 
 // maxFacilityCode is that of the 37-bit format, whose field for it has 16 bits.
@@ -228,6 +232,9 @@ func holdsSeveralBadges(value string) bool {
 	if pair := facilityAndNumber.FindStringSubmatch(value); pair != nil {
 		alike := len(pair[1]) == len(pair[2]) && len(pair[1]) >= 4
 		return alike && (strings.Contains(value, " ") || number(pair[1]) > maxFacilityCode)
+	}
+	if ends := numberRange.FindStringSubmatch(value); ends != nil && len(ends[1]) == len(ends[2]) {
+		return true
 	}
 	parts := withDigits(strings.FieldsFunc(value, func(r rune) bool { return r == ' ' || r == '/' }))
 	return countLong(parts, 5) > 1 || strings.Count(value, "/") > 1 && countLong(parts, 3) > 1

@@ -104,3 +104,25 @@ func TestATypeInACellHasTheRulesOfItsColumn(t *testing.T) {
 		}
 	}
 }
+
+func TestBadgesThatAreNotesToPeople(t *testing.T) {
+	for _, cell := range []string{"7700011?", "No. 7700013", "Nr 7700013", "7700016-7700020", "12.5"} {
+		if got, err := readCell(t, "badge", cell); err == nil {
+			t.Errorf("the badge %q gives %v", cell, got)
+		}
+	}
+}
+
+func TestPlaceholdersAreNoIDsOrNames(t *testing.T) {
+	for _, id := range []string{"TBC", "tba", "Unknown", "Pending"} {
+		if row := read(t, "Member id,Name,Badge\n"+id+",n/a,7\n", until2030)[0]; row.Err != nil || *row.User != (access.User{}) {
+			t.Errorf("the id %q gives %+v, %v", id, row.User, row.Err)
+		}
+	}
+	if row := read(t, "Member id,Badge\n\"\"\"\",7\n", until2030)[0]; row.Err == nil {
+		t.Errorf("a ditto mark gives %+v", row.User)
+	}
+	if row := read(t, "Member id,First name,Last name\n1,-,Null\n", until2030)[0]; row.User.FullName != "Null" {
+		t.Errorf("the name is %q", row.User.FullName)
+	}
+}

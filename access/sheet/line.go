@@ -55,8 +55,22 @@ var (
 	keptAsText   = regexp.MustCompile(`(?s)^(?:="(.*)"|'([-+=@'\d].*))$`)
 	formulaError = regexp.MustCompile(`^(#(N/A|NV|NAME\?|DIV/0!|[A-Z]{3,}!|##+)|Err:5\d\d)$`)
 	placeholder  = regexp.MustCompile(`(?i)^([-–—?]+|n/a|n\.a\.|na|nan|null|none|tbd)$`)
-	emailAddress = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
+	// Na and Null are names, and TBC for a credential fails the row.
+	noName       = regexp.MustCompile(`(?i)^([-–—?]+|n/a|n\.a\.)$`)
+	noID         = regexp.MustCompile(`(?i)^(tbc|tba|todo|pending|unknown)$`)
+	emailAddress = regexp.MustCompile(`^[^@\s<>;,:]+@[^@\s<>;,:]+$`)
+	// pastedEmail matches an address as mail programs and links surround it.
+	pastedEmail = regexp.MustCompile(`^(?:[^@<>]*<)?(?:mailto:)?([^@\s<>]+@[^@\s<>]+?)>?[;,.]?$`)
 )
+
+// bareEmail returns the address in a cell, in lower case.
+func bareEmail(cell string) string {
+	cell = strings.ToLower(cell)
+	if strings.ContainsAny(cell, "<:;,") || strings.HasSuffix(cell, ".") {
+		return pastedEmail.ReplaceAllString(cell, "$1")
+	}
+	return cell
+}
 
 // tidy takes off what surrounds a cell's text, seen or unseen.
 func tidy(cell string) string {
@@ -121,6 +135,10 @@ func (l *line) take(f field, cell string) {
 		l.fail(f, "has more characters than the limit of %d", limit)
 	case (f.isCode() || f == email || f == member) && placeholder.MatchString(cell):
 		// It is passed over, or everyone without a badge would share the badge "n/a".
+	case (f == fullName || f == firstName || f == lastName) && noName.MatchString(cell):
+	case (f == subjectID || f == externalID) && noID.MatchString(cell):
+	case (f == subjectID || f == externalID) && strings.Trim(cell, `"'“”〃`) == "":
+		l.fail(f, "is a ditto mark; enter the value again")
 	case f == card:
 		l.addCredential(f, string(badge), cell)
 	case f.isCredential():
@@ -150,7 +168,7 @@ func (l *line) placeMember() {
 	case cell == "":
 	case isFlag && !hasDigits(cell):
 		l.fail(member, unclear)
-	case emailAddress.MatchString(cell) && l.cells[email] == "":
+	case emailAddress.MatchString(bareEmail(cell)) && l.cells[email] == "":
 		l.take(email, cell)
 	case !hasID && (hasDigits(cell) || hasName && !strings.Contains(cell, " ")):
 		l.take(subjectID, cell)
@@ -165,7 +183,7 @@ func (l *line) user() access.User {
 	name := cmp.Or(l.cells[fullName], l.cells[firstName]+" "+l.cells[lastName])
 	u := access.User{
 		ExternalSubjectID: l.cells[subjectID],
-		Email:             strings.ToLower(l.cells[email]),
+		Email:             bareEmail(l.cells[email]),
 		FullName:          strings.Join(strings.Fields(name), " "),
 		Description:       l.cells[description],
 	}

@@ -66,6 +66,8 @@ type Row struct {
 	// Err is why the row cannot be imported. User then has the details that could
 	// be read, and Terms only the zone and the external id and credentials that could.
 	Err error
+	// Absent is the same for all the rows of a file.
+	Absent *Absent
 }
 
 // Read returns the rows of a file, or a [access.Fault] if none can be trusted.
@@ -103,8 +105,10 @@ func Read(file []byte, site Site, options Options) ([]Row, error) {
 	}
 	compareRows(entries)
 	rows := make([]Row, len(entries))
+	absent := absentFrom(t.columns)
 	for i, e := range entries {
 		rows[i] = e.row()
+		rows[i].Absent = absent
 	}
 	return rows, nil
 }

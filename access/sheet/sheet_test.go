@@ -49,7 +49,7 @@ func utc(text string) time.Time { return must(time.Parse(time.RFC3339, text)) }
 func TestTheSample(t *testing.T) {
 	rows := read(t, string(must(os.ReadFile("../../docs/samples/rights.csv"))), Options{})
 	want := Row{
-		Number: 4, User: &access.User{ExternalSubjectID: "E-1003", FullName: "Courier", Email: "courier@acme.example"},
+		Number: 4, Absent: rows[0].Absent, User: &access.User{ExternalSubjectID: "E-1003", FullName: "Courier", Email: "courier@acme.example"},
 		Terms: &access.Terms{
 			Zone: brussels.Zone, DoorGroup: carPark, Granted: true,
 			Window:      access.Window{From: utc("2027-02-14T23:00:00Z"), To: utc("2027-11-05T23:00:00Z")},
@@ -228,6 +228,7 @@ func TestHowAFileIsSavedMakesNoDifference(t *testing.T) {
 		write(headings...)
 
 		var want []Row
+		absent := &Absent{fields: []field{granted, schedule, pin, qrCode, plate}}
 		for i := range rapid.IntRange(1, 5).Draw(t, "rows") {
 			if rapid.Bool().Draw(t, "gap") {
 				write(make([]string, 6)...)
@@ -237,7 +238,7 @@ func TestHowAFileIsSavedMakesNoDifference(t *testing.T) {
 			from := time.Date(2027, 1, rapid.IntRange(1, 365).Draw(t, "day"), rapid.IntRange(4, 23).Draw(t, "hour"), 30, 0, 0, brussels.Location)
 			last := time.Date(2028, time.Month(rapid.IntRange(1, 12).Draw(t, "month")), 28, 0, 0, 0, 0, brussels.Location)
 			write(user.Email, user.FullName, value, "car PARK", from.Format(layout+clock), last.Format(layout))
-			want = append(want, Row{Number: number, User: user, Terms: &access.Terms{
+			want = append(want, Row{Number: number, Absent: absent, User: user, Terms: &access.Terms{
 				Zone: brussels.Zone, DoorGroup: carPark, Granted: true, Window: access.Window{From: from.UTC(), To: last.AddDate(0, 0, 1).UTC()},
 				Credentials: []access.Credential{{Type: "badge", Value: value}},
 			}})

@@ -12,6 +12,7 @@ CREATE INDEX rights_by_credential ON rights
 
 ALTER TABLE users ADD created_by uuid;
 CREATE INDEX users_by_email ON users (lower(email), tenant_id) WHERE email <> '';
+CREATE INDEX users_by_similar_subject ON users (ltrim(lower(external_subject_id), '0')) WHERE external_subject_id <> '';
 
 CREATE INDEX unfinished_batches ON batches (tenant_id, as_of) WHERE finished_at IS NULL AND NOT dry_run;
 

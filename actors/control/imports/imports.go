@@ -8,7 +8,7 @@
 //     so a credential that a person revoked does not come back with its file.
 //   - A person is matched by their id, or by an email that only they have. A row
 //     that could be about two people fails, and says why.
-//   - A caller who is limited to some zones matches no one by email or credential.
+//   - A caller who is limited to some zones matches no one by email, and by credential only those whom it sees.
 //   - It reads, and changes nothing. No message names a person or a credential.
 package imports
 
@@ -26,7 +26,8 @@ import (
 
 // Options are what the caller has confirmed.
 type Options struct {
-	// Confirmed lets a row replace a right that has other doors, and take a listed card from its holder.
+	// Confirmed lets a row replace a right that it differs from in more than its dates,
+	// and add a person who resembles a known one or takes their listed card.
 	Confirmed bool
 	// SharedEmails makes a new person of a row with a new id, although someone else has its email.
 	SharedEmails bool

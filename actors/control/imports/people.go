@@ -84,7 +84,10 @@ func (f *file) matchPeople(ctx context.Context) error {
 	}
 	f.matchByID(d, withID)
 	f.matchByEmail(d, withID, withEmail)
-	return f.matchByCard(ctx, d, cards)
+	if err := f.matchByCard(ctx, d, cards); err != nil {
+		return err
+	}
+	return f.checkNewPeople(ctx, d)
 }
 
 func (f *file) readDirectory(ctx context.Context) (*directory, error) {
@@ -185,7 +188,13 @@ func (f *file) matchByEmail(d *directory, withID map[string][]*row, rows []*row)
 		}
 	}
 	for _, r := range rows {
-		_, isID := d.bySubject[r.name]
+		user, isID := d.bySubject[r.name]
+		if !isID && len(d.byEmail[r.name]) == 1 {
+			user = d.byEmail[r.name][0]
+		}
+		if f.wholeTenant() && namesDiffer(*r.User, user) {
+			r.warn("the row renames the user who has its email; if it is about someone else, add a column externalSubjectId")
+		}
 		switch people := having[r.name]; {
 		case isID || len(people) == 0:
 			r.assign(d.withSubject(r.name))
@@ -198,38 +207,38 @@ func (f *file) matchByEmail(d *directory, withID map[string][]*row, rows []*row)
 	}
 }
 
+const cardPrefix = "card-"
+
 // cardSubject is the id of a person who is known only by a credential, and perhaps a name.
 func (f *file) cardSubject(r *row) string {
-	normal := r.Terms.Credentials[0].Normal()
-	return "card-" + f.digest(strings.Join([]string{"holder", f.zone.Tenant.String(), normal.Type, normal.Value, nameKey(r.User.FullName)}, "\x00"))
+	normal := shortestReading(r.Terms.Credentials[0])
+	return cardPrefix + f.digest(strings.Join([]string{"holder", f.zone.Tenant.String(), normal.Type, normal.Value, nameKey(r.User.FullName)}, "\x00"))
 }
 
 func nameKey(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+
+// namesDiffer is false if either has no name.
+func namesDiffer(a, b access.User) bool {
+	return a.FullName != "" && b.FullName != "" && nameKey(a.FullName) != nameKey(b.FullName)
+}
 
 // matchByCard takes the rows that have no id and no email. A card that has one
 // holder stays theirs, so that a list of cards does not get round a suspension.
 func (f *file) matchByCard(ctx context.Context, d *directory, rows []*row) error {
 	holders := map[*row]access.ID{}
 	for _, r := range rows {
-		if _, known := d.bySubject[f.cardSubject(r)]; !known && f.wholeTenant() {
+		if _, known := d.bySubject[f.cardSubject(r)]; !known {
 			holders[r] = f.soleHolder(r)
 		}
 	}
-	users := map[access.ID]access.User{}
-	if len(holders) > 0 {
-		found, err := persistence.Users.All(ctx, f.env.DB, f.scope, persistence.WithIDs(slices.Collect(maps.Values(holders))))
-		if err != nil {
-			return err
-		}
-		for _, user := range found {
-			users[user.ID] = user
-		}
+	users, err := f.readUsers(ctx, slices.Collect(maps.Values(holders)))
+	if err != nil {
+		return err
 	}
 	for _, r := range rows {
 		holder, held := users[holders[r]]
-		sameName := r.User.FullName == "" || holder.FullName == "" || nameKey(r.User.FullName) == nameKey(holder.FullName)
 		switch {
-		case held && sameName:
+		case held && !namesDiffer(*r.User, holder):
 			r.assign(d.storedPerson(holder.ID))
 		case held && !f.Confirmed:
 			r.Err = access.Conflict(codeAmbiguousPerson,
@@ -240,6 +249,20 @@ func (f *file) matchByCard(ctx context.Context, d *directory, rows []*row) error
 		}
 	}
 	return nil
+}
+
+// readUsers returns those of some users that the caller sees.
+func (f *file) readUsers(ctx context.Context, ids []access.ID) (map[access.ID]access.User, error) {
+	ids = slices.DeleteFunc(ids, func(id access.ID) bool { return id == access.None })
+	users := map[access.ID]access.User{}
+	if len(ids) == 0 {
+		return users, nil
+	}
+	found, err := persistence.Users.All(ctx, f.env.DB, f.scope, persistence.WithIDs(ids))
+	for _, user := range found {
+		users[user.ID] = user
+	}
+	return users, err
 }
 
 // soleHolder returns [access.None] unless exactly one user holds a row's credentials.

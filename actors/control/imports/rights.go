@@ -109,8 +109,13 @@ func (f *file) matchRights(ctx context.Context) error {
 	for _, g := range groups {
 		g.matchErased()
 		f.nameNewRights(g, taken)
+		for _, r := range g.rows {
+			if b := bookings[r.Terms.ExternalID]; b != nil && r.Err == nil {
+				f.checkReplacement(r, b)
+			}
+		}
 	}
-	return nil
+	return f.checkNewBookings(ctx)
 }
 
 // groups sorts rows by their content, so that their order in the file decides nothing.
@@ -145,8 +150,13 @@ func (f *file) groups() (groups []*group) {
 
 // credentialID is the external id for a row that is known by one of its credentials.
 func (f *file) credentialID(r *row, c access.Credential, variant string) string {
-	normal := c.Normal()
+	normal := shortestReading(c)
 	return idPrefix + f.digest(strings.Join([]string{"right", f.zone.ID.String(), r.name, normal.Type, normal.Value, variant}, "\x00"))
+}
+
+// shortestReading is the same for a badge number with zeros in front and without.
+func shortestReading(c access.Credential) access.Normal {
+	return slices.MinFunc(c.Readings(), func(a, b access.Reading) int { return cmp.Compare(len(a.Value), len(b.Value)) }).Normal
 }
 
 // positionID is the external id that release 0.1.0 gave the nth row of a person.

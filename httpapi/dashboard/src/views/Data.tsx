@@ -62,7 +62,7 @@ function ImportForm() {
           },
           { name: "ignoreColumns", label: "Columns to ignore", placeholder: "Hours,Floor" },
           { name: "sheet", label: "Sheet of a workbook", placeholder: "The one that has a header" },
-          { name: "confirm", label: "Replace rights that are for other doors", type: "switch" },
+          { name: "confirm", label: "Confirm the rows that a preview held back", type: "switch" },
           { name: "sharedEmails", label: "People with ids of their own may share an email", type: "switch" },
         ]}
       />
