@@ -108,7 +108,8 @@ type HashKey []byte
 // Lookup returns the key under which a credential's rights are found.
 func (k HashKey) Lookup(n Normal) LookupKey {
 	mac := hmac.New(sha256.New, k)
-	text := binary.BigEndian.AppendUint32(nil, uint32(len(n.Type)))
+	text := make([]byte, 0, max(4+len(n.Type)+len(n.Value), sha256.Size))
+	text = binary.BigEndian.AppendUint32(text, uint32(len(n.Type)))
 	mac.Write(append(append(text, n.Type...), n.Value...))
 	return LookupKey(mac.Sum(text[:0]))
 }

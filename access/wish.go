@@ -35,6 +35,8 @@ type Wish struct {
 	ByPerson bool
 	// Terms is what to provision or create; for [ReplaceCredentials], only the credentials.
 	Terms Terms
+	// Keys, if set, is what [HashKey.Keys] gives for the credentials of Terms.
+	Keys []ID
 	// Target is the revision that the other verbs act on.
 	Target *Right
 	// Holder, if set, stands for Terms.User: the user who has its id, or else its

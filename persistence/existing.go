@@ -70,7 +70,12 @@ func (tx *Tx) Existing(ctx context.Context, wishes []access.Wish, rightKind uint
 		if wish.ByPerson && wish.Verb == access.Provision && terms.ExternalID != "" {
 			named.wholeZones = append(named.wholeZones, terms.Zone)
 		}
-		named.addCredentials(wish.HashKey, terms.Zone, terms.Credentials)
+		if wish.Target == nil && wish.Keys != nil {
+			named.credentials = append(named.credentials, wish.Keys...)
+			named.pins = append(named.pins, wish.HashKey.PINs(terms.Zone, terms.Credentials)...)
+		} else {
+			named.addCredentials(wish.HashKey, terms.Zone, terms.Credentials)
+		}
 		named.pins = append(named.pins, wish.HashKey.PINs(terms.Zone, wish.SparePINs)...)
 	}
 	tx.expectWanted(existing, named, rightKind)

@@ -81,7 +81,8 @@ func SearchNames(ctx context.Context, src Source, scope access.Scope, tenant acc
 }
 
 // searchedValues is the expression behind the index of rights by their credentials.
-const searchedValues = "(search_values(credentials) || search_values(respelled))"
+const searchedValues = `(CASE respelled::text WHEN '[]' THEN search_values(credentials)
+	ELSE search_values(credentials) || search_values(respelled) END)`
 
 // Naming selects the revisions that may name one of some credentials, in any
 // spelling. It ignores types and separators, so a caller who needs an exact

@@ -168,7 +168,7 @@ func StoredRight(id access.ID) FindSubjects {
 		if err != nil {
 			return Subjects{}, err
 		}
-		subjects := termsSubjects(env, right.Tenant, right.Terms)
+		subjects := termsSubjects(right.Terms, env.HashKey(right.Tenant).Keys(right.Credentials...))
 		if _, booked := right.Booking(); !booked {
 			// The revisions of such a right share only their user and zone.
 			subjects.Sets = []SubjectName{{kind: "right", id: id}}
@@ -178,16 +178,18 @@ func StoredRight(id access.ID) FindSubjects {
 	}
 }
 
+// wishSubjects leaves the keys that it works out in the wish, which spares the commit that work.
 func wishSubjects(env *Env, tenant access.ID, wish *access.Wish) Subjects {
-	subjects := termsSubjects(env, tenant, wish.Terms)
+	wish.Keys = env.HashKey(tenant).Keys(wish.Terms.Credentials...)
+	subjects := termsSubjects(wish.Terms, wish.Keys)
 	if wish.Holder != nil {
 		subjects.Reads = append(subjects.Reads, externalUserName(*wish.Holder), rowName(wish.Holder.ID))
 	}
 	return subjects
 }
 
-func termsSubjects(env *Env, tenant access.ID, terms access.Terms) Subjects {
-	var subjects Subjects
+func termsSubjects(terms access.Terms, keys []access.ID) Subjects {
+	subjects := Subjects{Reads: make([]SubjectName, 0, 4+len(keys))}
 	if booking, booked := terms.Booking(); booked {
 		subjects.Sets = []SubjectName{bookingName(booking)}
 	}
@@ -196,7 +198,7 @@ func termsSubjects(env *Env, tenant access.ID, terms access.Terms) Subjects {
 			subjects.Reads = append(subjects.Reads, rowName(id))
 		}
 	}
-	subjects.Reads = append(subjects.Reads, credentialNames(env, tenant, terms.Credentials...)...)
+	subjects.Reads = append(subjects.Reads, credentialNames(keys)...)
 	return subjects
 }
 
@@ -233,7 +235,7 @@ func suspensionSubjects(user access.ID, sources ...access.SuspensionSource) Subj
 // NewBlock is the subjects of blocking a credential: each of its readings.
 func NewBlock(credential access.Credential) FindSubjects {
 	return func(_ context.Context, env *Env, r *Request) (Subjects, error) {
-		return Subjects{Sets: credentialNames(env, r.Tenant, credential)}, nil
+		return Subjects{Sets: credentialNames(env.HashKey(r.Tenant).Keys(credential))}, nil
 	}
 }
 
@@ -252,8 +254,8 @@ func StoredBlock(id access.ID) FindSubjects {
 	}
 }
 
-func credentialNames(env *Env, tenant access.ID, credentials ...access.Credential) (names []SubjectName) {
-	for _, key := range env.HashKey(tenant).Keys(credentials...) {
+func credentialNames(keys []access.ID) (names []SubjectName) {
+	for _, key := range keys {
 		names = append(names, credentialName(key))
 	}
 	return names

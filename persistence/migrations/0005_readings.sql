@@ -8,7 +8,8 @@ UPDATE rights SET sender = 'file' WHERE external_id ~ '^import-[0-9a-f]{32}$' AN
 UPDATE rights r SET sender = 'person' WHERE by_person AND status = 'active' AND override IS NULL AND external_id <> '' AND sender = 'key'
     AND NOT EXISTS (SELECT FROM rights sent WHERE sent.external_id = r.external_id AND sent.external_id <> '' AND sent.zone_id = r.zone_id AND NOT sent.by_person);
 CREATE INDEX rights_by_credential ON rights
-    USING gin ((search_values(credentials) || search_values(respelled)) jsonb_path_ops) WITH (fastupdate = off);
+    USING gin ((CASE respelled::text WHEN '[]' THEN search_values(credentials)
+        ELSE search_values(credentials) || search_values(respelled) END) jsonb_path_ops) WITH (fastupdate = off);
 
 ALTER TABLE users ADD created_by uuid;
 CREATE INDEX users_by_email ON users (lower(email), tenant_id) WHERE email <> '';
