@@ -26,8 +26,8 @@ func sharableKeys(credentials []access.Credential) (keys []credentialKey) {
 	return keys
 }
 
-// lookupSize bounds the values of one query.
-const lookupSize = 2000
+// lookupSize bounds the values of one query. PostgreSQL checks each right that it finds against all of them.
+const lookupSize = 64
 
 // readNamedRights reads the rights in scope that name the rows' credentials, and are current or were revoked by a person.
 func (f *file) readNamedRights(ctx context.Context) error {
