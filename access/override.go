@@ -86,6 +86,15 @@ func (r *Right) LastMessage(key HashKey) *Message {
 	return key.Message(r.Terms, r.ChangedAt)
 }
 
+// setOverride gives the right what is left of an override. If that is nothing,
+// people's changes no longer date the booking, and its system's last message does.
+func (r *Right) setOverride(left, whole *Override) {
+	r.Override = left
+	if left == nil && whole != nil && whole.Message != nil {
+		r.ChangedAt = whole.Message.At
+	}
+}
+
 // editableOverride returns a copy of the right's override, or a new one.
 func (r *Right) editableOverride(key HashKey) *Override {
 	if r.Override != nil {

@@ -78,7 +78,7 @@ func (p *planner) provision(w Wish) (*Right, error) {
 	booking, _ := w.Terms.Booking()
 	head := p.Heads[booking]
 	if head == nil {
-		if w.olderThan(p.Cancelled[booking]) {
+		if cancelled := p.Cancelled[booking]; w.olderThan(cancelled) || w.tiesWith(cancelled) {
 			return nil, ErrChangedLater
 		}
 		return p.replace(w, nil)
@@ -143,8 +143,7 @@ func (p *planner) replace(w Wish, head *Right) (*Right, error) {
 	if head != nil && w.outdatedBy(head) {
 		return nil, ErrChangedLater
 	}
-	// With timestamps in whole seconds, a copy of the message that was cancelled can be as new as its cancellation.
-	if head != nil && !w.InBatch && w.AsOf.Equal(head.ChangedAt) && head.says(terms) {
+	if head != nil && w.tiesWith(head.ChangedAt) && head.says(terms) {
 		return nil, ErrChangedLater
 	}
 	return p.add(w, Right{Terms: terms, Sender: w.sender()}, head)
@@ -260,7 +259,7 @@ func (p *planner) revoke(w Wish) *Right {
 		override.Revoked = override.Revoked || override.Denied || right.Granted
 		right.Override = override
 	case !w.ByPerson:
-		right.Override = right.Override.afterCancellation(p.moment(w))
+		right.setOverride(right.Override.afterCancellation(p.moment(w)), right.Override)
 	}
 	// Cancelling again counts as a change, so that no older message revives it.
 	right.ChangedAt = latest(right.ChangedAt, p.moment(w))
@@ -288,7 +287,7 @@ func (p *planner) reinstate(w Wish) (*Right, error) {
 		return nil, Conflict("nothing_to_reinstate", "right %s was not ended by a person, or its user is gone; provision it again", right.ID)
 	}
 	p.alter(right)
-	right.Override = nil
+	right.setOverride(nil, right.Override)
 	if right.Sender == SenderPerson && !right.Granted {
 		right.Sender = SenderKey // Or the denial would still hold against a key.
 	}
@@ -335,7 +334,9 @@ func (p *planner) add(w Wish, next Right, previous *Right) (*Right, error) {
 	if previous != nil && previous.Live && len(p.Blocks) > 0 {
 		brought = without(brought, previous.Credentials)
 	}
-	p.out.BlockKeys = append(p.out.BlockKeys, p.Blocks.Spread(w.HashKey, brought)...)
+	if right.To.After(p.now) {
+		p.out.BlockKeys = append(p.out.BlockKeys, p.Blocks.Spread(w.HashKey, brought)...)
+	}
 	return right, nil
 }
 

@@ -28,7 +28,17 @@ func (p *planner) provisionByPerson(w Wish, head *Right) (*Right, error) {
 	}
 	override.Note(w.HashKey, head.Terms, terms, p.doorsIn(terms.Zone))
 	terms = p.restrict(w.HashKey, terms, override)
-	return p.add(w, Right{Terms: terms, Sender: head.Sender, Override: override.unlessSpent(w.HashKey, terms)}, head)
+	return p.addOverridden(w, Right{Terms: terms, Sender: head.Sender}, override, head)
+}
+
+// addOverridden is [planner.add] for a revision that keeps an override, unless that is spent.
+func (p *planner) addOverridden(w Wish, next Right, override *Override, head *Right) (*Right, error) {
+	right, err := p.add(w, next, head)
+	if err != nil {
+		return nil, err
+	}
+	right.setOverride(override.unlessSpent(w.HashKey, right.Terms), override)
+	return right, nil
 }
 
 func errRemoved(right *Right) error {
@@ -53,7 +63,8 @@ func (p *planner) provisionOverridden(w Wish, head *Right, override *Override) (
 		}
 		return p.confirm(w, head), nil
 	}
-	if w.outdatedBy(head) {
+	cancelledCopy := override.Cancelled && w.tiesWith(w.lastWord(head)) && message.repeats(override.Message)
+	if w.outdatedBy(head) || cancelledCopy {
 		return nil, ErrChangedLater
 	}
 	next := *override
@@ -79,13 +90,13 @@ func (p *planner) provisionOverridden(w Wish, head *Right, override *Override) (
 	if head.Status != RightActive && len(terms.Credentials) == 0 {
 		return nil, errRemoved(head)
 	}
-	remaining := next.unlessSpent(w.HashKey, terms)
 	if head.Status == RightActive && head.says(terms) {
 		p.alter(head)
-		head.Override, head.Sender, head.ChangedAt = remaining, w.sender(), latest(head.ChangedAt, message.At)
+		head.Sender, head.ChangedAt = w.sender(), latest(head.ChangedAt, message.At)
+		head.setOverride(next.unlessSpent(w.HashKey, terms), &next)
 		return head, nil
 	}
-	return p.add(w, Right{Terms: terms, Sender: w.sender(), Override: remaining}, head)
+	return p.addOverridden(w, Right{Terms: terms, Sender: w.sender()}, &next, head)
 }
 
 // changesNothing reports whether a message repeats the last, and does not confirm a cancelled booking again.

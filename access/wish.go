@@ -96,6 +96,12 @@ var ErrChangedLater = Conflict(CodeChangedLater, "the booking was made, changed 
 // olderThan reports whether the wish says when it was true, and that is before an instant.
 func (w Wish) olderThan(at time.Time) bool { return !w.AsOf.IsZero() && at.After(w.AsOf) }
 
+// tiesWith reports whether a lone message is dated like a cancellation. With timestamps
+// in whole seconds, that is true of a copy of the message that was cancelled.
+func (w Wish) tiesWith(cancelled time.Time) bool {
+	return !w.InBatch && !w.AsOf.IsZero() && w.AsOf.Equal(cancelled)
+}
+
 // lastWord returns the instant of a booking's last change, as far as it counts
 // against the wish. A person's change does not make the system's own next message old.
 func (w Wish) lastWord(head *Right) time.Time {

@@ -94,4 +94,9 @@ func TestABlockBarsEveryReadingOfTheRightsThatItMatches(t *testing.T) {
 	block("0000123458").has("matchedRights", 0)
 	w.acme.provision(booking("after", "fob", "00123458")).is(201).has("warnings.0.code", "credential_blocked")
 	w.decides("credential_blocked", entranceReader, "badge", "00123458")
+
+	w.acme.provision(booking("bystander", "badge", "4001234")).is(201)
+	block("04:00:12:34").has("matchedRights", 0)
+	w.acme.provision(booking("ended", "badge", "04001234", obj{"validFrom": today.AddDate(-1, 0, 0), "validTo": today.AddDate(0, -9, 0)})).is(201)
+	w.decides("granted", entranceReader, "badge", "4001234")
 }

@@ -215,11 +215,38 @@ func TestAsOfIsComparedWithTheSystemsOwnMessages(t *testing.T) {
 		w.decides("granted", entranceReader, "badge", "SECOND")
 	})
 
+	cancel := func(w *world, name string, seconds time.Duration) *reply {
+		asOf := now.Add(-seconds * time.Second).UTC().Format(time.RFC3339)
+		return w.acme.delete("/provisioning/access-rights?externalId=" + name + "&zoneId=" + brussels + "&asOf=" + asOf)
+	}
+	until := func(days int) obj { return obj{"validTo": today.AddDate(0, 0, days)} }
+
+	w.part("nor does one that the system has since replaced or cancelled", func(_ *testing.T, w *world) {
+		for _, name := range []string{"replaced", "cancelled"} {
+			w.acme.provision(booking(name, "badge", name, until(5), ago(60))).is(201)
+			w.operator.provision(booking(name, "badge", name, until(9))).is(201)
+		}
+		w.acme.provision(booking("replaced", "badge", "replaced", until(3), ago(50))).is(201)
+		cancel(w, "replaced", 55).fails(409, "changed_later")
+		cancel(w, "replaced", 40).is(204)
+		cancel(w, "cancelled", 50).is(204)
+		w.acme.provision(booking("cancelled", "badge", "cancelled", until(5), ago(55))).fails(409, "changed_later")
+		w.acme.provision(booking("cancelled", "badge", "cancelled", until(5), ago(40))).is(201)
+	})
+
 	w.part("a redelivery does not undo a cancellation of the same second", func(_ *testing.T, w *world) {
 		w.acme.provision(booking("tie", "badge", "TIE", ago(0))).is(201)
-		w.acme.delete("/provisioning/access-rights?externalId=tie&zoneId=" + brussels + "&asOf=" + now.UTC().Format(time.RFC3339)).is(204)
+		cancel(w, "tie", 0).is(204)
 		w.acme.provision(booking("tie", "badge", "TIE", ago(0))).fails(409, "changed_later")
 		w.acme.provision(booking("tie", "badge", "REBOOKED", ago(0))).is(201)
+
+		cancel(w, "early", 0).is(404)
+		w.acme.provision(booking("early", "badge", "EARLY", ago(0))).fails(409, "changed_later")
+
+		w.acme.provision(booking("short", "badge", "SHORT", until(5), ago(9))).is(201)
+		w.operator.provision(booking("short", "badge", "SHORT", until(2))).is(201)
+		cancel(w, "short", 9).is(204)
+		w.acme.provision(booking("short", "badge", "SHORT", until(5), ago(9))).fails(409, "changed_later")
 	})
 }
 
