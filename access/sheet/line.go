@@ -58,18 +58,28 @@ var (
 	// Na and Null are names, and TBC for a credential fails the row.
 	noName       = regexp.MustCompile(`(?i)^([-–—?]+|n/a|n\.a\.)$`)
 	noID         = regexp.MustCompile(`(?i)^(tbc|tba|todo|pending|unknown)$`)
-	emailAddress = regexp.MustCompile(`^[^@\s<>;,:]+@[^@\s<>;,:]+$`)
+	emailAddress = regexp.MustCompile(`^` + address + `$`)
 	// pastedEmail matches an address as mail programs and links surround it.
-	pastedEmail = regexp.MustCompile(`^(?:[^@<>]*<)?(?:mailto:)?([^@\s<>]+@[^@\s<>]+?)>?[;,.]?$`)
+	pastedEmail = regexp.MustCompile(`(?:^|[<(\["]|mailto:)(` + address + `)`)
 )
 
-// bareEmail returns the address in a cell, in lower case.
+const address = `[^@\s<>()\[\]";,:]+@[^@\s<>()\[\]";,:?]+`
+
+// bareEmail returns the one address in a cell, in lower case, or else the cell.
 func bareEmail(cell string) string {
-	cell = strings.ToLower(cell)
-	if strings.ContainsAny(cell, "<:;,") || strings.HasSuffix(cell, ".") {
-		return pastedEmail.ReplaceAllString(cell, "$1")
+	cell = strings.Trim(strings.ToLower(cell), "'.")
+	if emailAddress.MatchString(cell) {
+		return cell
 	}
-	return cell
+	found := pastedEmail.FindStringSubmatch(strings.TrimPrefix(cell, "mailto:"))
+	if found == nil {
+		return cell
+	}
+	bare := strings.Trim(found[1], "'.")
+	if strings.Count(cell, bare) != strings.Count(cell, "@") {
+		return cell
+	}
+	return bare
 }
 
 // tidy takes off what surrounds a cell's text, seen or unseen.

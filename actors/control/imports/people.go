@@ -215,7 +215,12 @@ func (f *file) cardSubject(r *row) string {
 	return cardPrefix + f.digest(strings.Join([]string{"holder", f.zone.Tenant.String(), normal.Type, normal.Value, nameKey(r.User.FullName)}, "\x00"))
 }
 
-func nameKey(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+// nameKey is the same for "Ann Smith" and "SMITH, Ann".
+func nameKey(name string) string {
+	words := strings.Fields(strings.ToLower(strings.ReplaceAll(name, ",", " ")))
+	slices.Sort(words)
+	return strings.Join(words, " ")
+}
 
 // namesDiffer is false if either has no name.
 func namesDiffer(a, b access.User) bool {

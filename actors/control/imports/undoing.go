@@ -48,7 +48,8 @@ func (f *file) checkNewBookings(ctx context.Context) error {
 		}
 		f.rightsNaming(r, func(right *access.Right) bool {
 			theirs := right.User == r.person.details.ID && right.Zone == f.zone.ID && strings.HasPrefix(right.ExternalID, idPrefix)
-			found := theirs && right.Status == access.RightRevoked && right.Granted && right.Overlaps(r.Terms.Window)
+			sameDoors := right.DoorGroup == r.Terms.DoorGroup || right.DoorGroup == access.None || r.Terms.DoorGroup == access.None
+			found := theirs && sameDoors && right.Status == access.RightRevoked && right.Granted && right.Overlaps(r.Terms.Window)
 			if found {
 				revoked[r] = right.ID
 				ids = append(ids, r.Terms.ExternalID)

@@ -58,7 +58,10 @@ func TestARowThatMayUndoSomethingNeedsAConfirmation(t *testing.T) {
 
 	w.part("a suspended user under another identity", func(_ *testing.T, w *world) {
 		suspend(w, w.acme.post("/users", obj{"tenantId": acme, "externalSubjectId": "api1", "email": "member@example.com"}).is(201).id())
-		for _, email := range []string{"member@example.com;", "<member@example.com>", "mailto:member@example.com", "member@example.com.", "A Member <Member@example.com>"} {
+		for _, email := range []string{
+			"member@example.com;", "<member@example.com>", "mailto:member@example.com?subject=hi", "member@example.com.", "'member@example.com'",
+			"A Member <Member@example.com>", "(member@example.com)", "member@example.com<mailto:member@example.com>",
+		} {
 			first(w, "", "Email,Badge\n"+email+",7910001\n", "overruled").has("items.0.code", "user_suspended")
 		}
 		first(w, "", "Member id,Badge\nAPI1,7910002\n", "failed").has("items.0.code", "ambiguous_person")
@@ -68,6 +71,16 @@ func TestARowThatMayUndoSomethingNeedsAConfirmation(t *testing.T) {
 		suspend(w, w.acme.get("/access-rights/"+right).text("userId"))
 		first(w, "", "Member id,Name,Badge\nCO2,Card Two,7910008\n", "overruled").has("items.0.code", "user_suspended")
 		w.acme.get("/users?externalSubjectId=CO2").has("items.0.fullName", "Card Two")
+	})
+
+	w.part("a list of cards that gets ids", func(_ *testing.T, w *world) {
+		first(w, "", "Name,Badge\nTwo Cards,7100002\nTwo Cards,7100003\n", "created")
+		first(w, "", "Member id,Name,Badge\nE2,Cards Two,7100002\nE2,Cards Two,7100003\n", "failed").has("items.0.code", "ambiguous_person")
+
+		right := first(w, "", "Card Number,To\n7300005,2090-01-01\n", "created").text("items.0.accessRightId")
+		first(w, "&preview=true", "Member id,Name,Badge\nG1,Guest,7300005\n", "created").mentions("items.0.warning", right)
+		suspend(w, w.acme.get("/access-rights/"+right).text("userId"))
+		first(w, "", "Member id,Name,Badge\nG1,Guest,7300005\n", "failed").has("items.0.code", "ambiguous_person")
 	})
 
 	w.part("an erased person under another spelling", func(_ *testing.T, w *world) {
