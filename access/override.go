@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -262,7 +263,7 @@ func differences(a, b *Message, limits *Limits) string {
 	if limits == nil {
 		limits = &Limits{}
 	}
-	names := ""
+	var names []string
 	for _, field := range []struct {
 		name    string
 		differs bool
@@ -278,12 +279,9 @@ func differences(a, b *Message, limits *Limits) string {
 		{"sourceTimezone", a.Timezone != b.Timezone},
 		{"metadata", !bytes.Equal(a.Metadata, b.Metadata)},
 	} {
-		if field.differs && names != "" {
-			names += ", "
-		}
 		if field.differs {
-			names += field.name
+			names = append(names, field.name)
 		}
 	}
-	return names
+	return strings.Join(names, ", ")
 }

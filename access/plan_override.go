@@ -215,8 +215,9 @@ func (p *planner) restrict(key HashKey, terms Terms, o *Override) Terms {
 	}
 	// A group that a person chose holds as it is, whatever doors it has been given since.
 	if len(o.WithheldDoors) > 0 && o.Message != nil && terms.DoorGroup == o.Message.DoorGroup {
-		allowed := exceptIDs(p.doorsIn(terms.Zone)(terms.DoorGroup), o.WithheldDoors)
-		limits.WithheldDoors = exceptIDs(p.doorsIn(terms.Zone)(terms.DoorGroup), allowed)
+		doors := p.doorsIn(terms.Zone)(terms.DoorGroup)
+		allowed := exceptIDs(doors, o.WithheldDoors)
+		limits.WithheldDoors = exceptIDs(doors, allowed)
 	}
 	if limits.Schedule != None || len(limits.WithheldDoors) > 0 {
 		terms.Limits = &limits

@@ -16,7 +16,7 @@ import (
 // sender's, or by one on another node. So the last change to set each subject is
 // remembered, and one that arrived before it is refused.
 
-var errOvertaken = access.Conflict("changed_later",
+var errOvertaken = access.Conflict(access.CodeChangedLater,
 	"a change to the same thing arrived after this one and has been made already, so this one was not made")
 
 // tenantSubject identifies one subject among those of all tenants.

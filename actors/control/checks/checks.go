@@ -53,9 +53,10 @@ func formsIn(zone zonestate.View, typed access.Credential) []access.Normal {
 	if len(readings) == 1 {
 		return typed.AsRead()
 	}
+	formats := zonestate.BadgeFormats(zone)
 	var forms []access.Normal
 	for _, reading := range readings {
-		if !zonestate.BadgeFormats(zone).RuleOut(reading.Formats, reading.OtherFormats) {
+		if !formats.RuleOut(reading.Formats, reading.OtherFormats) {
 			forms = append(forms, reading.Normal)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"wardn/access"
 	"wardn/persistence"
@@ -129,5 +128,3 @@ func (r *row) warn(warning string) {
 		r.warnings = append(r.warnings, warning)
 	}
 }
-
-func joinWarnings(warnings []string) string { return strings.Join(warnings, "; ") }

@@ -16,6 +16,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"wardn/access"
@@ -41,6 +42,8 @@ type file struct {
 	zone    access.Zone
 	hashKey access.HashKey
 	now     time.Time
+	// wholeTenant is whether the caller may know every user of the tenant.
+	wholeTenant bool
 	// rows are those that were read without a fault.
 	rows []*row
 	// named holds the rights that name each of the rows' credentials, but for PINs.
@@ -63,6 +66,7 @@ type row struct {
 // Items returns an item for each row, for a zone that was read in the scope.
 func Items(ctx context.Context, env *control.Env, scope access.Scope, zone access.Zone, read []sheet.Row, options Options) ([]batches.Item, error) {
 	f := &file{Options: options, env: env, scope: scope, zone: zone, hashKey: env.HashKey(zone.Tenant), now: time.Now()}
+	f.wholeTenant = scope.Bounds().Spans(zone.Tenant)
 	rows := make([]row, len(read))
 	for i := range read {
 		rows[i].Row = read[i]
@@ -87,14 +91,11 @@ func Items(ctx context.Context, env *control.Env, scope access.Scope, zone acces
 		if r.Err == nil {
 			items[i].User = &r.person.details
 			items[i].GuessedID = r.guessed && !options.Confirmed
-			items[i].Warning = joinWarnings(r.warnings)
+			items[i].Warning = strings.Join(r.warnings, "; ")
 		}
 	}
 	return items, nil
 }
-
-// wholeTenant reports whether the caller may know every user of the tenant.
-func (f *file) wholeTenant() bool { return f.scope.Bounds().Spans(f.zone.Tenant) }
 
 // digest is keyed, since an external id outlives the erasure of its person.
 func (f *file) digest(text string) string {

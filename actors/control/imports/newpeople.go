@@ -39,7 +39,7 @@ func (f *file) checkNewPeople(ctx context.Context, d *directory) error {
 	}
 	// Someone who came from a list of cards has no id of their own yet.
 	takesID := func(p *person) bool {
-		if len(alike[p]) != 1 || !f.wholeTenant() {
+		if len(alike[p]) != 1 || !f.wholeTenant {
 			return false
 		}
 		user := alike[p][0]
@@ -117,7 +117,7 @@ func (f *file) findAlikeHolders(ctx context.Context, rows map[*person][]*row) (m
 }
 
 func (f *file) readSimilarIDs(ctx context.Context, rows map[*person][]*row) (map[string]access.User, error) {
-	if f.Confirmed || !f.wholeTenant() || len(rows) == 0 {
+	if f.Confirmed || !f.wholeTenant || len(rows) == 0 {
 		return nil, nil
 	}
 	var subjects []string

@@ -114,7 +114,7 @@ func (f *file) readDirectory(ctx context.Context) (*directory, error) {
 	}
 	var emails []string
 	for _, r := range f.rows {
-		if _, known := d.bySubject[r.name]; !known && r.User.Email != "" && f.wholeTenant() {
+		if _, known := d.bySubject[r.name]; !known && r.User.Email != "" && f.wholeTenant {
 			emails = append(emails, r.User.Email)
 		}
 	}
@@ -183,7 +183,7 @@ func (f *file) matchByEmail(d *directory, withID map[string][]*row, rows []*row)
 		}
 	}
 	for _, named := range withID {
-		if p := named[0].person; p != nil && f.wholeTenant() {
+		if p := named[0].person; p != nil && f.wholeTenant {
 			add(p.details.Email, p)
 		}
 	}
@@ -192,7 +192,7 @@ func (f *file) matchByEmail(d *directory, withID map[string][]*row, rows []*row)
 		if !isID && len(d.byEmail[r.name]) == 1 {
 			user = d.byEmail[r.name][0]
 		}
-		if f.wholeTenant() && namesDiffer(*r.User, user) {
+		if f.wholeTenant && namesDiffer(*r.User, user) {
 			r.warn("the row renames the user who has its email; if it is about someone else, add a column externalSubjectId")
 		}
 		switch people := having[r.name]; {

@@ -4,8 +4,8 @@
 //
 // # Guarantees
 //
-//   - It only adds to what cabinets hold, so no door that opened is shut and no
-//     block is weakened, whichever release a cabinet runs.
+//   - It only adds to what cabinets hold, so no grant is lost and no block is
+//     weakened, whichever release a cabinet runs. A denial that matched no reader begins to bar.
 //   - A right gets a new reading in the transaction that extends its blocks to it.
 //   - It goes on where it stopped after a crash, and several nodes may run it at once.
 package upgrade

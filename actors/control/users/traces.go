@@ -3,6 +3,7 @@ package users
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,14 +15,12 @@ import (
 // id: refusals that name no one, and the notes of blocks. A credential may have
 // had other holders, so each of those is judged by who had it at the time.
 type traces struct {
-	src     persistence.Source
-	user    access.User
-	hashKey access.HashKey
-	own     access.History
-	// credentials has each of the user's credentials once, and byKey has them by each of their keys.
-	credentials []access.Credential
-	byKey       map[access.ID][]access.Credential
-	histories   map[access.Credential]access.History
+	src  persistence.Source
+	user access.User
+	own  access.History
+	// byKey has the user's credentials by each of their keys.
+	byKey     map[access.ID][]access.Credential
+	histories map[access.Credential]access.History
 }
 
 func newTraces(ctx context.Context, src persistence.Source, hashKey access.HashKey, user access.User) (*traces, error) {
@@ -30,7 +29,7 @@ func newTraces(ctx context.Context, src persistence.Source, hashKey access.HashK
 		return nil, err
 	}
 	t := &traces{
-		src: src, user: user, hashKey: hashKey, own: own,
+		src: src, user: user, own: own,
 		byKey: map[access.ID][]access.Credential{}, histories: map[access.Credential]access.History{},
 	}
 	seen := map[access.Credential]bool{}
@@ -40,7 +39,6 @@ func newTraces(ctx context.Context, src persistence.Source, hashKey access.HashK
 				continue
 			}
 			seen[credential] = true
-			t.credentials = append(t.credentials, credential)
 			for _, key := range hashKey.Keys(credential) {
 				t.byKey[key] = append(t.byKey[key], credential)
 			}
@@ -49,7 +47,7 @@ func newTraces(ctx context.Context, src persistence.Source, hashKey access.HashK
 	return t, nil
 }
 
-func (t *traces) keys() []access.ID { return t.hashKey.Keys(t.credentials...) }
+func (t *traces) keys() []access.ID { return slices.Collect(maps.Keys(t.byKey)) }
 
 // history returns who has held one of the user's credentials, the user included.
 func (t *traces) history(ctx context.Context, credential access.Credential) (history access.History, err error) {
